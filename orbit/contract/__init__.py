@@ -1,0 +1,1 @@
+"""What a file must contain: its holes, splicing, stubs and the validator."""

@@ -1,0 +1,1 @@
+"""Asking a model for code: the prompt, reading the reply and mending it."""

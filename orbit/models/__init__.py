@@ -1,0 +1,1 @@
+"""Model servers and the embedded runtime, behind one `Model` protocol."""

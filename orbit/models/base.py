@@ -1,0 +1,86 @@
+"""What the rest of ORBIT knows of a model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from orbit.errors import OrbitError
+
+
+@dataclass(frozen=True)
+class Request:
+    """One question, with no history. `task`, `level` and `functions` become the `X-Orbit-*` headers."""
+
+    system: str
+    user: str
+    max_tokens: int
+    temperature: float
+    prefill: str = ""
+    """The start of the reply. It is left out where the server cannot continue one."""
+    enough: Callable[[str], bool] | None = None
+    """Given the text that follows an honoured prefill, says that the rest is not needed."""
+    think: bool = False
+    task: str = ""
+    level: str = ""
+    functions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What was spent, useless replies and their retries included."""
+
+    requests: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    estimated: bool = False
+    """Some of the count is ORBIT's estimate, because the server gave none."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.requests + other.requests,
+            self.prompt_tokens + other.prompt_tokens,
+            self.completion_tokens + other.completion_tokens,
+            self.estimated or other.estimated,
+        )
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    """What the model wrote, without the prefill even where the server echoes it."""
+    prefill: str
+    """The prefill that was really sent."""
+    finish: Literal["stop", "length", "repeat"]
+    usage: Usage
+    reasoning: str = ""
+
+
+class PromptTooLong(OrbitError):
+    """The server refused or cut a prompt that does not fit its window."""
+
+
+class Model(Protocol):
+    """A model that is ready to answer. `complete` may be called from several threads."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def window(self) -> int:
+        """Tokens that a prompt and its reply may take together."""
+
+    @property
+    def window_advice(self) -> str:
+        """A sentence naming the flag or setting that widens the window on this server."""
+
+    @property
+    def can_prefill(self) -> bool: ...
+
+    def count_tokens(self, text: str) -> int:
+        """A cheap estimate that errs on the high side and makes no request."""
+
+    def complete(self, request: Request) -> Reply:
+        """Raises `PromptTooLong`, or `Unavailable` once retries are spent."""
+
+    def close(self) -> None:
+        """Ends requests in flight and frees the model."""

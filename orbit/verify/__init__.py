@@ -1,0 +1,1 @@
+"""Running untrusted code: the environment, the sandbox, test runs and blame."""

@@ -1,0 +1,85 @@
+"""What goes into a test run, and what comes out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
+
+from orbit.contract.base import Doctest, HoleId
+
+
+@dataclass(frozen=True)
+class PytestCheck:
+    """A pytest path or node id. It fails if it collects nothing, or if everything in it is skipped."""
+
+    selector: str
+
+
+@dataclass(frozen=True)
+class ModuleCheck:
+    """Import one file, as the test `PATH::import`, and run each doctest, as `PATH::doctest:NAME`."""
+
+    path: str
+    module: str
+    doctests: tuple[Doctest, ...] = ()
+
+
+Check = PytestCheck | ModuleCheck
+
+
+@dataclass(frozen=True)
+class Project:
+    """A workspace's whole content, and how Python and pytest are set up in it."""
+
+    files: Mapping[str, bytes | Path]
+    """By relative POSIX path: the content, or a file to copy."""
+    roots: tuple[str, ...] = (".",)
+    """The folders that go first on `sys.path`."""
+    deselect: tuple[str, ...] = ()
+    pytest_options: Mapping[str, str] = field(default_factory=dict)
+
+
+class Place(NamedTuple):
+    """A line of a file in the workspace."""
+
+    path: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Result:
+    """One test, or one file or selector that could not be collected or run."""
+
+    id: str
+    outcome: Literal["passed", "failed", "skipped", "undecided"]
+    message: str = ""
+    """The failing assertion or exception with the frames in the project, short enough for a prompt."""
+    error: str = ""
+    """The exception alone, on one line, as in `KeyError: 'x'`."""
+    log: str = ""
+    """The full report, with captured output."""
+    frames: tuple[Place, ...] = ()
+    """The traceback's frames in the workspace, outermost first."""
+    ran: frozenset[Place] = frozenset()
+    """The first line of each function that ran, also in fixtures, threads and Python subprocesses."""
+    used: frozenset[str] = frozenset()
+    """Files of the workspace that the test's module or the test imported, ran or opened."""
+    holes: frozenset[HoleId] = frozenset()
+    """The placeholders that it reached. If there are any, the outcome is `undecided`."""
+
+
+@dataclass(frozen=True)
+class Report:
+    results: Mapping[Check, tuple[Result, ...]]
+    """At least one result for each check. A test that two checks select runs once and is under both."""
+    ran_at_import: frozenset[Place] = frozenset()
+    """The functions that ran while a module of the workspace was being imported."""
+
+
+class Tester(Protocol):
+    """Runs checks in a private workspace, inside the sandbox, one run at a time."""
+
+    def run(self, project: Project, checks: tuple[Check, ...]) -> Report: ...
+
+    def close(self) -> None:
+        """Ends a run in progress, from any thread, and leaves no process or folder behind."""
