@@ -1,0 +1,24 @@
+"""Repairs that need no model. None of them changes what a correct file does."""
+
+from orbit.executor.mends.base import Draft, Mend, Target
+from orbit.executor.mends.imports import add_missing_imports, correct_module_paths, import_redefined
+from orbit.executor.mends.methods import move_methods_into_class
+from orbit.executor.mends.renames import restore_names, restore_parameters
+
+MENDS: tuple[Mend, ...] = (
+    move_methods_into_class,
+    restore_names,
+    restore_parameters,
+    correct_module_paths,
+    import_redefined,
+    add_missing_imports,
+)
+
+
+def mend(draft: Draft, target: Target) -> Draft:
+    for step in MENDS:
+        draft = step(draft, target)
+    return draft
+
+
+__all__ = ["Draft", "Target", "mend"]

@@ -1,0 +1,79 @@
+"""What a mend is given, and what it gives back."""
+
+import ast
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from orbit.contract.base import Contract, Hole, HoleId, Surroundings
+from orbit.executor.mends.source import Definition, Function, definitions, global_names, tree_of
+
+
+@dataclass(frozen=True)
+class Target:
+    """The file that a reply is for, and what was asked of it."""
+
+    contract: Contract
+    asked_ids: Sequence[HoleId]
+    around: Surroundings
+
+    @cached_property
+    def asked(self) -> tuple[Hole, ...]:
+        holes = self.contract.holes
+        return tuple(hole for hole in holes if hole.id in self.asked_ids) or holes
+
+    @cached_property
+    def skeleton(self) -> str:
+        return self.contract.render({}, placeholders=False).text
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        return tree_of(self.skeleton)
+
+    @cached_property
+    def declared(self) -> Mapping[str, Definition]:
+        return dict(definitions(self.tree))
+
+    @cached_property
+    def functions(self) -> Mapping[str, Function]:
+        """The skeleton's functions that are holes."""
+        holes = {hole.id.name for hole in self.contract.holes}
+        return {name: n for name, n in self.declared.items() if name in holes and isinstance(n, Function)}
+
+    @cached_property
+    def bound(self) -> frozenset[str]:
+        """The module-level names that the skeleton defines or imports."""
+        return frozenset(global_names(self.skeleton)[0])
+
+    @cached_property
+    def module(self) -> str:
+        """The dotted path of the file, which may start with a source folder such as `src`."""
+        return self.contract.path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+    def providers(self, name: str) -> list[str]:
+        """The dependencies that define a name."""
+        return [m for m in self.around.dependencies if name in (self.around.modules.get(m) or ())]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Code from a reply that parses, and what was done to get it."""
+
+    code: str
+    notes: tuple[str, ...] = ()
+    lost: frozenset[str] = frozenset()
+    """Names whose definitions were broken or cut off. No mend puts something else in their place."""
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        return tree_of(self.code)
+
+    def mended(self, code: str, *notes: str) -> "Draft":
+        """The changed draft; or this one, if the change is none or does not parse."""
+        if code == self.code:
+            return self
+        changed = Draft(code, (*self.notes, *notes), self.lost)
+        return changed if changed.tree.body else self
+
+
+Mend = Callable[[Draft, Target], Draft]

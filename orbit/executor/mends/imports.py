@@ -1,0 +1,155 @@
+"""Imports that are missing or misspelt, and definitions that should have been imports."""
+
+import ast
+import datetime
+import re
+import sys
+from collections import defaultdict
+
+from orbit.executor.mends.base import Draft, Target
+from orbit.executor.mends.known_names import ALIASES, HOMES, NOT_MODULES, SUBMODULES
+from orbit.executor.mends.source import Definition, global_names, line_range, replace_statements
+
+
+def add_missing_imports(draft: Draft, target: Target) -> Draft:
+    missing = global_names(draft.code)[1] - target.bound - draft.lost
+    if not missing or "*" in _imported(draft.tree) | _imported(target.tree):
+        return draft
+    paths = _attribute_paths(draft.tree)
+    lines = [line for name in sorted(missing) for line in _imports_for(name, paths[name], target)]
+    if not lines:
+        return draft
+    source = draft.code.split("\n")
+    at = _end_of_preamble(draft.tree)
+    return draft.mended("\n".join([*source[:at], *lines, *source[at:]]), *(f"added `{x}`" for x in lines))
+
+
+def _imported(tree: ast.Module) -> set[str]:
+    return {node.name for node in ast.walk(tree) if isinstance(node, ast.alias)}
+
+
+def _attribute_paths(tree: ast.Module) -> defaultdict[str, set[str]]:
+    """For `a.b.c`, the name `a` has the paths `a.b` and `a.b.c`."""
+    paths = defaultdict(set)
+    for node in ast.walk(tree):
+        parts: list[str] = []
+        while isinstance(node, ast.Attribute):
+            parts.insert(0, node.attr)
+            node = node.value
+        if parts and isinstance(node, ast.Name):
+            paths[node.id].add(".".join([node.id, *parts]))
+    return paths
+
+
+def _end_of_preamble(tree: ast.Module) -> int:
+    """The line after the docstring and the `__future__` imports, which must stay first."""
+    preamble = tree.body[: ast.get_docstring(tree) is not None]
+    preamble += [n for n in tree.body if isinstance(n, ast.ImportFrom) and n.module == "__future__"]
+    return (preamble[-1].end_lineno or 0) if preamble else 0
+
+
+def _imports_for(name: str, paths: set[str], target: Target) -> list[str]:
+    around = target.around
+    installed = (sys.stdlib_module_names - NOT_MODULES) | around.packages
+    attributes = {path.split(".")[1] for path in paths}
+    if providers := target.providers(name):
+        if not (paths and name in installed):
+            return [f"from {providers[0]} import {name}"] if len(providers) == 1 else []
+    elif paths and (planned := [m for m in around.dependencies if m.rpartition(".")[2] == name]):
+        return [_import_module(planned[0], name)] if len(planned) == 1 else []
+    if planned := sorted(paths & around.modules.keys()):
+        return [f"import {module}" for module in planned]
+    if name == "datetime" and not attributes & set(datetime.__all__):
+        return ["from datetime import datetime"]
+    if paths and name in installed:
+        return [f"import {module}" for module in sorted(paths & SUBMODULES) or [name]]
+    if paths and ALIASES.get(name, "").partition(".")[0] in installed:
+        return [f"import {ALIASES[name]} as {name}"]
+    return [f"from {HOMES[name]} import {name}"] if name in HOMES else []
+
+
+def _import_module(module: str, alias: str) -> str:
+    package, _, name = module.rpartition(".")
+    suffix = "" if alias == name else f" as {alias}"
+    return f"from {package} import {name}{suffix}" if package else f"import {name}{suffix}"
+
+
+def correct_module_paths(draft: Draft, target: Target) -> Draft:
+    """`from money import x` or `from src.ledger.money import x`, where the plan has `ledger.money`."""
+    nodes = list(ast.walk(draft.tree))
+    optional = {child for node in nodes if isinstance(node, ast.Try) for child in ast.walk(node)}
+    lines = draft.code.split("\n")
+    changes = [
+        (node, corrected)
+        for node in nodes
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        and node not in optional
+        and (corrected := _corrected(node, target))
+        and _has_its_lines(node, lines)
+    ]
+    notes = [f"corrected an import to `{corrected}`" for _, corrected in changes]
+    return draft.mended(replace_statements(draft.code, changes), *notes)
+
+
+def _has_its_lines(node: ast.stmt, lines: list[str]) -> bool:
+    own = lines[line_range(node)]
+    return not own[0][: node.col_offset].strip(" ") and not any(";" in line for line in own)
+
+
+def _corrected(node: ast.Import | ast.ImportFrom, target: Target) -> str:
+    if isinstance(node, ast.Import):
+        (first, *others), alias = node.names, node.names[0].asname or node.names[0].name
+        module = "" if others or "." in alias else _meant(first.name, set(), target)
+        return module and _import_module(module, alias)
+    written = node.module or ""
+    if node.level and "/" in target.contract.path:
+        return ""
+    module = _meant(written, {alias.name for alias in node.names} - {"*"}, target, bool(node.level))
+    return module and f"from {module} import {', '.join(map(ast.unparse, node.names))}"
+
+
+def _meant(written: str, names: set[str], target: Target, relative: bool = False) -> str:
+    """The one planned module that a path which leads nowhere can stand for."""
+    modules = target.around.modules
+    exists = written.partition(".")[0] in sys.stdlib_module_names | target.around.packages or any(
+        f"{module}.".startswith(f"{written}.") for module in modules
+    )
+    if exists and not relative:
+        return ""
+    found = [
+        module
+        for module, defined in modules.items()
+        if module.rpartition(".")[2] == written.rpartition(".")[2]
+        and not f".{target.module}".endswith(f".{module}")
+        and (defined is None or all(name in defined or f"{module}.{name}" in modules for name in names))
+    ]
+    found = [module for module in found if module in target.around.dependencies] or found
+    return found[0] if len(found) == 1 else ""
+
+
+def import_redefined(draft: Draft, target: Target) -> Draft:
+    """A copy of a dependency's class is another class, and a copy of its function was never tested."""
+    modules = [hole.declaration for hole in target.contract.holes if hole.kind == "module"]
+    own = target.bound | {"main", *re.findall(r"\w+", " ".join(modules))}
+    copies = [
+        node
+        for node in draft.tree.body
+        if isinstance(node, Definition)
+        and node.name not in own
+        and not node.name.startswith("_")
+        and len(target.providers(node.name)) == 1
+    ]
+    if not copies:
+        return draft
+    # A definition that sits beside a use of the original wraps or extends it.
+    paths = [path for paths in _attribute_paths(draft.tree).values() for path in paths]
+    originals = {path.rpartition(".")[2] for path in paths if not path.startswith(("self.", "cls."))} | {
+        node.name for node in ast.walk(draft.tree) if isinstance(node, ast.alias) and node.asname
+    }
+    changes = [
+        (node, f"from {target.providers(node.name)[0]} import {node.name}")
+        for node in copies
+        if node.name not in originals
+    ]
+    notes = [f"replaced a copy of `{node.name}` with `{line}`" for node, line in changes]
+    return draft.mended(replace_statements(draft.code, changes), *notes)

@@ -1,0 +1,137 @@
+"""One draft from a reply's several blocks."""
+
+import ast
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from orbit.contract.base import Hole
+from orbit.executor.mends import Target
+from orbit.executor.mends.source import (
+    Definition,
+    Function,
+    definitions,
+    global_names,
+    is_stub,
+    line_range,
+    tree_of,
+)
+from orbit.executor.reading.blocks import Block
+from orbit.executor.reading.salvage import Salvage
+
+PYTHON = ("", "python", "python3", "py", "py3")
+_TEST_FILE = re.compile(r"(?:^|/)(?:tests?/|test_[^/]*$|conftest\.py$)|[_.]test\.\w+$")
+_MAX_BORROWINGS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """A block, and what parses of it."""
+
+    block: Block
+    salvage: Salvage
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        return tree_of(self.salvage.code)
+
+    @cached_property
+    def defined(self) -> dict[str, bool]:
+        """By bare name, as a method may lack its class: whether the definition is more than a stub."""
+        found = dict.fromkeys(global_names(self.salvage.code)[0] - _imported(self.tree), True)
+        written: dict[str, bool] = {}
+        for _, node in definitions(self.tree):
+            written[node.name] = written.get(node.name, False) or _is_written(node)
+        return found | written
+
+    @cached_property
+    def has_tests(self) -> bool:
+        return any(node.name.startswith("test_") for _, node in definitions(self.tree))
+
+
+def _imported(tree: ast.Module) -> set[str]:
+    return {node.asname or node.name for node in ast.walk(tree) if isinstance(node, ast.alias)}
+
+
+def _is_written(node: Definition) -> bool:
+    if isinstance(node, Function):
+        return not is_stub(node)
+    methods = [member for _, member in definitions(node) if isinstance(member, Function)]
+    if methods:
+        return not all(map(is_stub, methods))
+    return not any(isinstance(s, ast.Expr) and getattr(s.value, "value", None) is ... for s in node.body)
+
+
+def names_another_file(block: Block, path: str) -> bool:
+    return bool(block.files) and not any(_same_file(name, path) for name in block.files)
+
+
+def _same_file(name: str, path: str) -> bool:
+    return f"/{path}".endswith(f"/{name}") or name.endswith(f"/{path}")
+
+
+def belongs_elsewhere(block: Block, target: Target) -> bool:
+    """Titled as a test file or as another file of the project. A name that the model made up is neither."""
+    if not (block.is_titled and names_another_file(block, target.contract.path)):
+        return False
+    name = block.files[-1]
+    others = (module.replace(".", "/") + ".py" for module in target.around.modules)
+    return bool(_TEST_FILE.search(name)) or any(_same_file(name, other) for other in others)
+
+
+def choose(pieces: Sequence[Piece], target: Target) -> list[Piece]:
+    """For each hole, the likeliest blocks that define it. Of several, the contract prefers the last."""
+    doubts = {piece: _doubt(piece, target) for piece in pieces}
+    chosen: set[Piece] = set()
+    for hole in target.contract.holes:
+        ranks = {p: (lack, doubts[p]) for p in pieces if (lack := _lack(p, hole)) is not None}
+        best = min(ranks.values(), default=None)
+        chosen.update(piece for piece, rank in ranks.items() if rank == best)
+    asked = {hole.id.name.rpartition(".")[2] for hole in target.asked}
+    if not any(piece.defined.get(name) for piece in chosen for name in asked):
+        # The function may be there under another name.
+        spare = [piece for piece in pieces if any(_is_written(node) for _, node in definitions(piece.tree))]
+        chosen.update(sorted(spare, key=doubts.__getitem__, reverse=True)[-1:])
+    return sorted((piece for piece in pieces if piece in chosen), key=doubts.__getitem__, reverse=True)
+
+
+def _doubt(piece: Piece, target: Target) -> tuple[bool, ...]:
+    path = target.contract.path
+    return (
+        piece.has_tests and not PurePosixPath(path).name.startswith("test"),
+        names_another_file(piece.block, path) and (piece.block.is_titled or piece.has_tests),
+        piece.block.language not in PYTHON,
+        not piece.block.fenced,
+    )
+
+
+def _lack(piece: Piece, hole: Hole) -> int | None:
+    """How far a block is from filling a hole: 0 if it seems to, None if it has nothing for it."""
+    if hole.kind != "module":
+        written = piece.defined.get(hole.id.name.rpartition(".")[2])
+        return None if written is None else int(not written)
+    if any(_is_written(node) for _, node in definitions(piece.tree)):
+        return 0
+    return 1 if piece.defined or _imported(piece.tree) else None
+
+
+def combine(chosen: Sequence[Piece], pieces: Sequence[Piece], target: Target) -> str:
+    """The chosen blocks, after whatever imports, helpers and constants they need from the others."""
+    code = "".join(piece.salvage.code for piece in chosen)
+    spare = [
+        ("\n".join(lines[line_range(node)]) + "\n")
+        for piece in pieces
+        if chosen and piece not in chosen and not piece.has_tests
+        for lines in [piece.salvage.code.split("\n")]
+        for node in piece.tree.body
+        if isinstance(node, ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign)
+        or (isinstance(node, Definition) and _is_written(node))
+    ]
+    offers = {name: statement for statement in spare for name in global_names(statement)[0]}
+    for _ in range(_MAX_BORROWINGS if offers else 0):
+        if not (needed := sorted(global_names(code)[1] & offers.keys() - target.bound)):
+            break
+        code = "".join(dict.fromkeys(offers[name] for name in needed)) + code
+    return code

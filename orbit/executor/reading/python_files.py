@@ -1,0 +1,132 @@
+"""The reply for a Python file: each way to read it is tried until one fills what was asked."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from orbit.contract.base import Harvest, HoleId, Problem
+from orbit.executor.mends import Draft, Target, mend
+from orbit.executor.mends.source import mask
+from orbit.executor.reading.blocks import Block, first_line, is_prose, split_blocks
+from orbit.executor.reading.bodies import with_opening
+from orbit.executor.reading.calls import wrapped_strings
+from orbit.executor.reading.choosing import PYTHON, Piece, belongs_elsewhere, choose, combine
+from orbit.executor.reading.salvage import CUT_OFF, Loss, salvage
+from orbit.executor.reading.turns import turns, without_thinking
+
+_ONLY_THINKING = "The reply holds only thinking. Answer with the code, in one ```python block."
+
+
+def read_python(text: str, prefill: str, cut: bool, target: Target) -> Harvest:
+    answer = without_thinking(text)
+    if not answer.strip():
+        return Harvest(problems=(Problem(None, _ONLY_THINKING),))
+    asked = {hole.id for hole in target.asked}
+    best, most = _explained(Harvest(), [], target), -1
+    seen: list[list[Block]] = []
+    for blocks in _readings(answer, prefill, cut):
+        if blocks in seen or not blocks:
+            continue
+        seen.append(blocks)
+        harvest = _harvest(blocks, prefill, target)
+        filled = sum(fill.hole in asked for fill in harvest.fills)
+        if filled > most:
+            best, most = harvest, filled
+        if filled == len(asked):
+            break
+    return best
+
+
+def _readings(answer: str, prefill: str, cut: bool) -> Iterator[list[Block]]:
+    for turn in turns(answer, cut):
+        text, line = turn.text, first_line(turn.text)
+        inside = bool(prefill) and not is_prose(line) and not line.lstrip().startswith("```")
+        blocks = split_blocks(text, mask(text), inside=inside, cut=turn.cut)
+        yield blocks
+        if "def " not in mask(text):
+            for source in (text, *(block.text for block in blocks[:8])):
+                yield [block for string in wrapped_strings(source) for block in _unfenced(string)]
+        if any(len(quotes) % 2 for quotes in (re.findall('"""', text), re.findall("'''", text))):
+            # A stray triple quote hides the fences after it.
+            yield split_blocks(text, text, inside=inside, cut=turn.cut)
+
+
+def _unfenced(string: Block) -> list[Block]:
+    blocks = split_blocks(string.text, mask(string.text), inside=False, cut=False)
+    return [Block(block.text, True, block.language, string.heading) for block in blocks]
+
+
+def _harvest(blocks: Sequence[Block], prefill: str, target: Target) -> Harvest:
+    blocks = [block for block in blocks if not belongs_elsewhere(block, target)]
+    pieces = _pieces(blocks, prefill, target)
+    chosen = choose(pieces, target)
+    losses = [loss for piece in pieces if piece.block.language in PYTHON for loss in piece.salvage.losses]
+    notes = [note for piece in chosen for note in piece.salvage.notes]
+    if len(chosen) > 1:
+        notes.append(f"combined {len(chosen)} blocks of code")
+    lost = frozenset(loss.name.rpartition(".")[2] for loss in losses)
+    draft = mend(Draft(combine(chosen, pieces, target), tuple(notes), lost), target)
+    harvest = target.contract.harvest(draft.code, target.around) if draft.code.strip() else Harvest()
+    harvest = Harvest(harvest.fills, harvest.problems, tuple(dict.fromkeys((*draft.notes, *harvest.mends))))
+    return _explained(_without_partial_module(harvest, chosen, target), losses, target)
+
+
+def _pieces(blocks: Sequence[Block], prefill: str, target: Target) -> list[Piece]:
+    owners = {name.rsplit(".", n)[0] for name in target.functions for n in range(1, name.count(".") + 1)}
+    pieces = [Piece(block, salvage(block, owners)) for block in blocks]
+    functions = [hole.id for hole in target.asked if hole.kind == "function"]
+    opened = prefill.partition("\n")[2]
+    prefilled = [hole for hole in functions if opened and target.contract.opening(hole) == opened]
+    if not (prefilled or len(functions) == 1):
+        return pieces
+    hole = (prefilled or functions)[0]
+    name = hole.name.rpartition(".")[2]
+    defined = any(piece.defined.get(name) for piece in pieces)
+    broken = any(loss.name.rpartition(".")[2] == name for piece in pieces for loss in piece.salvage.losses)
+    for index, block in sorted(enumerate(blocks), key=lambda item: not item[1].fenced)[:8]:
+        continues = bool(prefilled) and index == 0
+        if block.language not in PYTHON or ((defined or broken) and not continues):
+            continue
+        if whole := with_opening(block, hole, target, prefilled=continues):
+            pieces[index] = Piece(whole, salvage(whole, owners))
+            if not continues:
+                pieces[index].salvage.notes.append(f"took the code as the body of `{hole.name}`")
+            break
+    return pieces
+
+
+def _without_partial_module(harvest: Harvest, chosen: Sequence[Piece], target: Target) -> Harvest:
+    """A module-level hole does not say what it should hold, so half of it would pass for the whole."""
+    modules = {hole.id for hole in target.contract.holes if hole.kind == "module"}
+    losses = [loss for piece in chosen for loss in piece.salvage.losses if loss.name not in target.functions]
+    if not modules or not (losses or any(piece.block.cut for piece in chosen)):
+        return harvest
+    message = _complaint(losses[0] if losses else Loss("<module>", CUT_OFF))
+    fills = tuple(fill for fill in harvest.fills if fill.hole not in modules)
+    problems = [problem for problem in harvest.problems if problem.hole not in modules]
+    problems += [Problem(hole if fills else None, message) for hole in sorted(modules)]
+    return Harvest(fills, tuple(problems), harvest.mends)
+
+
+def _explained(harvest: Harvest, losses: Sequence[Loss], target: Target) -> Harvest:
+    """Say why what was asked for is not there."""
+    filled = {fill.hole for fill in harvest.fills}
+    unfilled = [hole.id for hole in target.asked if hole.id not in filled]
+    usable = len(unfilled) < len(target.asked)
+    broken = {hole: loss for hole in unfilled for loss in losses if _is_of(loss, hole)}
+    problems = [problem for problem in harvest.problems if problem.hole not in broken]
+    problems += [Problem(hole if usable else None, _complaint(loss)) for hole, loss in broken.items()]
+    if not usable and not problems:
+        names = ", ".join(f"`{hole.name}`" for hole in unfilled if not hole.name.startswith("<"))
+        message = f"The reply has no code for {names or 'the file'}. Write it in one ```python block."
+        problems.append(Problem(None, _complaint(losses[-1]) + " " + message if losses else message))
+    return Harvest(harvest.fills, tuple(dict.fromkeys(problems)), harvest.mends)
+
+
+def _is_of(loss: Loss, hole: HoleId) -> bool:
+    return loss.name in (hole.name, hole.name.rpartition(".")[2])
+
+
+def _complaint(loss: Loss) -> str:
+    subject = "The file" if loss.name == "<module>" else f"`{loss.name[:80]}`"
+    advice = "Write it again in full, and keep it short." if loss.reason == CUT_OFF else "Write it again."
+    return f"{subject} cannot be used: {loss.reason}. {advice}"

@@ -1,0 +1,32 @@
+"""The way in: the limits on a reply, and the reader for its kind of file."""
+
+from collections.abc import Sequence
+
+from orbit.contract.base import Contract, Harvest, HoleId, Problem, Surroundings
+from orbit.executor.mends import Target
+from orbit.executor.reading.python_files import read_python
+from orbit.executor.reading.text_files import read_text
+from orbit.models.base import Reply
+
+MAX_CHARACTERS = 500_000
+MAX_LINES = 20_000
+
+
+def read_reply(reply: Reply, contract: Contract, asked: Sequence[HoleId], around: Surroundings) -> Harvest:
+    """The fills that a reply offers, asked for or not. Where it has none to use, a problem says why."""
+    if len(reply.text) > MAX_CHARACTERS or reply.text.count("\n") > MAX_LINES:
+        return _refusal("The reply is far too long. Answer with the code alone.")
+    text = reply.text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    # Half of a character, from a stream that was cut or from JSON, cannot be written to a file.
+    text = text.encode(errors="replace").decode()
+    if not text.strip():
+        return _refusal(f"The reply is empty. Answer with the code, in one ```{contract.language} block.")
+    read = read_python if contract.language == "python" else read_text
+    try:
+        return read(text, reply.prefill, reply.finish != "stop", Target(contract, asked, around))
+    except RecursionError:
+        return _refusal("The code is nested too deeply. Write it more simply.")
+
+
+def _refusal(message: str) -> Harvest:
+    return Harvest(problems=(Problem(None, message),))

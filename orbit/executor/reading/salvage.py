@@ -1,0 +1,146 @@
+"""What parses of a block: one broken or unfinished definition does not cost the others."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from orbit.executor.mends.source import indent_of, is_code, lines_of, mask, parse, shift
+from orbit.executor.mends.syntax import repair
+from orbit.executor.reading.blocks import Block
+
+_DEFINITION = re.compile(r"[ \t]*(?:async[ ]+def|def|class)[ ]+(\w+)[ ]*[(:\[\\]")
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)[ ]*(?::[^=\n]+)?=(?!=)")
+_CLAUSE = re.compile(r"[ \t]*(?:(?:else|finally)[ ]*:|(?:elif|except)\b.*:|[)\]}])")
+_STARTS_CODE = re.compile(r"[ \t]*(?:@\w|import \w|from [\w.]+ import )")
+_KEPT_FROM_PROSE = re.compile(r"(?:if|for|while|with|try)\b|[\w.]+\(|[\w.\[\]\", ]+=|\"\"\"")
+_MAX_RESTARTS = 4
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A definition that was left out."""
+
+    name: str
+    reason: str
+
+
+@dataclass
+class Salvage:
+    code: str = ""
+    notes: list[str] = field(default_factory=list)
+    losses: list[Loss] = field(default_factory=list)
+
+
+CUT_OFF = "the reply was cut off before its end"
+
+
+def salvage(block: Block, open_classes: Collection[str]) -> Salvage:
+    """The methods of `open_classes` stand or fall one by one. Any other class does so as a whole."""
+    text = block.text.rstrip(" \t").removesuffix("\n") + "\n"
+    if block.fenced and not block.cut and (whole := repair(text)):
+        return Salvage(whole[0], list(whole[1]))
+    salvager = _Salvager(open_classes, block.fenced)
+    salvager.result.code = salvager.keep(text, "", block.cut)
+    return salvager.result
+
+
+class _Salvager:
+    def __init__(self, open_classes: Collection[str], fenced: bool) -> None:
+        self.result = Salvage()
+        self._open_classes = open_classes
+        self._fenced = fenced
+        self._restarts = _MAX_RESTARTS
+
+    def keep(self, text: str, owner: str, cut: bool) -> str:
+        """The usable statements of a module or a class body, at the left margin."""
+        statements = _statements(text)
+        return "".join(
+            self._statement(statement, owner, cut and index == len(statements))
+            for index, statement in enumerate(statements, 1)
+        )
+
+    def _statement(self, text: str, owner: str, cut: bool) -> str:
+        margin = next((indent_of(masked) for _, masked in lines_of(text) if is_code(masked)), 0)
+        code = shift(text, -margin) if margin else text
+        name = _name(code)
+        if not (name or self._fenced or owner or _STARTS_CODE.match(code) or _KEPT_FROM_PROSE.match(code)):
+            return ""
+        cut = cut and not _ends_with_remark(code)
+        if not cut and (repaired := repair(code)):
+            self.result.notes += repaired[1]
+            return repaired[0]
+        if owner + name in self._open_classes and (kept := self._members(code, owner + name, cut)):
+            return kept
+        if name:
+            self.result.losses.append(Loss(owner + name, CUT_OFF if cut else _syntax_error(code)))
+        return self._after_open_string(text, margin, owner, cut)
+
+    def _members(self, code: str, name: str, cut: bool) -> str:
+        header = re.search(r"^class\b[^:]*:[ #]*\n", mask(code), re.MULTILINE)
+        members = self.keep(code[header.end() :], f"{name}.", cut) if header else ""
+        if not (header and members.strip()):
+            return ""
+        repaired = repair(code[: header.end()] + shift(members, 4))
+        return repaired[0] if repaired else ""
+
+    def _after_open_string(self, text: str, margin: int, owner: str, cut: bool) -> str:
+        """A docstring that is never closed swallows the definitions after it, so start again at the next."""
+        starts = list(
+            re.finditer(rf"^(?:[ ]{{{margin}}}@.*\n){{0,5}}[ ]{{{margin}}}(?:def|class) ", text, re.M)
+        )
+        if len(starts) < 2 or not self._restarts:
+            return ""
+        self._restarts -= 1
+        return self.keep(text[starts[1].start() :], owner, cut)
+
+
+def _statements(text: str) -> list[str]:
+    """Divide by indentation. A definition starts anew even inside a bracket that was left open."""
+    statements: list[list[str]] = []
+    margin = depth = 0
+    joined = in_code = False
+    for line, masked in lines_of(text):
+        if not is_code(masked):
+            if statements:
+                statements[-1].append(line)
+            continue
+        defines = bool(_DEFINITION.match(masked))
+        opener = defines or bool(_STARTS_CODE.match(masked))
+        depth = 0 if defines else depth
+        outermost = indent_of(masked) <= margin + defines and not _CLAUSE.match(masked)
+        if not statements or (not depth and not joined and (outermost or (opener and not in_code))):
+            statements.append([])
+            margin = indent_of(masked)
+            in_code = opener or bool(_KEPT_FROM_PROSE.match(masked.lstrip()))
+        statements[-1].append(line)
+        if in_code:
+            depth = max(0, depth + sum(map(masked.count, "([{")) - sum(map(masked.count, ")]}")))
+        decorates = indent_of(masked) <= margin and masked.lstrip().startswith(("@", ")"))
+        joined = masked.endswith("\\") or (
+            decorates and statements[-1][0].lstrip()[0] == "@" and ":" not in masked[-1:]
+        )
+    return ["".join(lines) for lines in statements]
+
+
+def _name(code: str) -> str:
+    masked = mask(code).replace("\\_", "_")
+    if masked.startswith("@"):
+        masked = next((line for line in masked.split("\n") if _DEFINITION.match(line)), "")
+    found = _DEFINITION.match(masked) or _ASSIGNMENT.match(masked)
+    return found[1] if found else ""
+
+
+def _ends_with_remark(code: str) -> bool:
+    """A comment at the margin, after a blank line, introduces whatever was to come next."""
+    lines = mask(code).split("\n")
+    last = max((index for index, line in enumerate(lines) if is_code(line)), default=0)
+    return "\n\n#" in "\n".join(lines[last:])
+
+
+def _syntax_error(code: str) -> str:
+    error = parse(code)
+    if not isinstance(error, SyntaxError):
+        return "it is not valid Python"
+    line = (error.text or "").strip().partition("\n")[0][:120]
+    message = re.sub(r" \(detected at line \d+\)| on line \d+", "", error.msg)
+    return f"it has a syntax error ({message})" + (f" at `{line}`" if line else "")

@@ -1,0 +1,113 @@
+"""The reply for a file that is not Python. No parser can vouch for it, so it is taken whole or not at all."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from orbit.contract.base import Harvest, Problem
+from orbit.executor.mends import Target
+from orbit.executor.reading.blocks import Block
+from orbit.executor.reading.calls import wrapped_strings
+from orbit.executor.reading.choosing import belongs_elsewhere, names_another_file
+from orbit.executor.reading.turns import end_of_thought, starts_with_thinking
+
+_FENCE = re.compile(r"(?P<margin>[ ]{0,3})(?P<mark>`{3,}|~{3,})(?P<info>[^`]*)")
+_END_TOKEN = re.compile(r"(?:<[|\uff5c][\w\u2581]{1,30}[|\uff5c]>|<end_of_turn>)\Z")
+_LONE_TAG = re.compile(r"^</think>$", re.MULTILINE)
+_PROSE_LANGUAGES = ("markdown", "md")
+
+
+def read_text(text: str, prefill: str, cut: bool, target: Target) -> Harvest:
+    language = target.contract.language
+    block = _file(_answer(text), prefill, cut, target)
+    if block is None or not block.text.strip():
+        message = f"The reply has no text for {target.contract.path}. Write it in one ```{language} block."
+    elif block.cut:
+        message = "The reply was cut off before the end of the file. Write it again, and keep it short."
+    else:
+        return target.contract.harvest(block.text.strip("\n") + "\n", target.around)
+    return Harvest(problems=(Problem(None, message),))
+
+
+def _answer(text: str) -> str:
+    if starts_with_thinking(text):
+        text = text[end_of_thought(text) or len(text) :]
+    elif (tag := _LONE_TAG.search(text)) and "<think>" not in (draft := text[: tag.start()]):
+        text = text if draft.count("```") % 2 else text[tag.end() :]
+    return _END_TOKEN.sub("", text.rstrip()).lstrip("\n")
+
+
+def _file(text: str, prefill: str, cut: bool, target: Target) -> Block | None:
+    path, language = target.contract.path, target.contract.language
+    own = {language, PurePosixPath(path).suffix[1:]} - {""}
+    if language != "json" and text.lstrip().startswith(('{"', "{\n", "<tool_call>")):
+        calls = [b for b in wrapped_strings(text) if b.files and not names_another_file(b, path)]
+        if calls:
+            return calls[-1]
+    lines = text.split("\n")
+    if language in _PROSE_LANGUAGES:
+        return _document(lines, prefill, cut)
+    first = next(filter(None, map(_FENCE.fullmatch, lines)), None)
+    if first is None:
+        return Block(text, cut=cut)
+    if prefill and not first["info"].strip() and _fences(lines) % 2:
+        lines = [prefill.partition("\n")[0], *lines]
+    blocks = [block for block in _fenced(lines, cut) if not belongs_elsewhere(block, target)]
+    return max(
+        blocks,
+        key=lambda b: (not names_another_file(b, path), b.language in own, not b.language, len(b.text)),
+        default=None,
+    )
+
+
+def _fences(lines: list[str]) -> int:
+    return sum(bool(_FENCE.fullmatch(line)) for line in lines)
+
+
+def _fenced(lines: list[str], cut: bool) -> Iterator[Block]:
+    """A fence that names a language inside a block opens a nested one, as in a comment or a template."""
+    opener, heading, start, depth = None, "", 0, 0
+    for index, line in enumerate(lines):
+        fence = _FENCE.fullmatch(line)
+        if opener is None:
+            opener, start, depth = fence, index + 1, 0
+            heading = line[-300:] if line.strip() and not fence else heading
+        elif fence and fence["mark"].startswith(opener["mark"]) and fence["margin"] <= opener["margin"]:
+            depth += 1 if fence["info"].strip() else -1
+            if depth < 0:
+                yield _block(opener, lines[start:index], heading, cut=False)
+                opener, heading = None, ""
+    if opener:
+        yield _block(opener, lines[start:], heading, cut=cut)
+
+
+def _block(opener: re.Match[str], lines: list[str], heading: str, *, cut: bool) -> Block:
+    text = "\n".join(line.removeprefix(opener["margin"]) for line in lines)
+    language = re.split(r"[^\w+]", opener["info"].strip().lower())[0]
+    return Block(text, language=language, heading=heading, cut=cut)
+
+
+def _document(lines: list[str], prefill: str, cut: bool) -> Block:
+    """Markdown holds fences of its own, so a wrapper around it ends at the last fence, not the first."""
+    fences = {index: fence for index, line in enumerate(lines) if (fence := _FENCE.fullmatch(line))}
+    start = min(fences, default=-1)
+    titled = any(line.startswith("# ") for line in lines[: max(start, 0)])
+    wrapped = (
+        bool(fences)
+        and not titled
+        and (
+            fences[start]["info"].strip().lower() in _PROSE_LANGUAGES
+            or (start == 0 and not fences[start]["info"].strip() and (len(lines) - 1 in fences or cut))
+        )
+    )
+    if not wrapped and not prefill:
+        return Block("\n".join(lines), cut=cut)
+    mark = fences[start]["mark"] if wrapped else "```"
+    start = start if wrapped else -1
+    inner = [index for index, fence in fences.items() if index > start and fence["mark"].startswith(mark)]
+    # The document's own fences come in pairs; one left over closes the wrapper.
+    closed = len(inner) % 2 == 1 and not fences[inner[-1]]["info"].strip()
+    return Block(
+        "\n".join(lines[start + 1 : inner[-1] if closed else None]),
+        cut=cut and not (closed and len(inner) == 1),
+    )
