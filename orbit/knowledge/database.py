@@ -1,0 +1,205 @@
+"""The knowledge file: its format, opening it safely, writing pairs and describing it."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from sqlite_utils import Database
+
+from orbit.errors import Unavailable, UsageError
+from orbit.knowledge.messages import error_lines
+from orbit.knowledge.pairs import Pair, Tally
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"ORkb")
+_WAIT_FOR_LOCK_S = 30
+_TOKENIZER = "porter unicode61 tokenchars '_'"
+# Titles and error lines have a small index of their own, since a column filter on the large one
+# would still walk every body that holds a word.
+_INDEXED = {"pairs": ("title", "question", "answer"), "headlines": ("title", "asked", "answered")}
+
+
+@dataclass(frozen=True)
+class Stats:
+    format_version: int
+    bytes: int
+    pairs: int
+    accepted: int
+    with_errors: int
+    sites: dict[str, int]
+    licenses: dict[str, int]
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Database]:
+    if not _check_format(path):
+        raise UsageError(f"There is no knowledge database at {path}. Make one with `orbit kb import`.")
+    # Not read-only, because SQLite must be free to undo the last batch of an import that was killed.
+    with explained(path), closing(_connect(path, "mode=rw")) as db:
+        db.execute("PRAGMA query_only = ON")
+        yield db
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn SQLite's failures into messages."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            raise Unavailable(f"Another import is using {path}. Wait for it to finish.") from error
+        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")):
+            raise Unavailable(
+                f"Cannot use {path}: {error}. Check the free space and the permissions, then run this again."
+            ) from error
+        raise UsageError(f"{path} is damaged ({error}). Delete it and import again.") from error
+
+
+class Writer:
+    """Adds pairs a whole batch at a time, so the file is usable whenever an import stops.
+
+    The file is made by the first batch: a source that cannot be read leaves nothing behind.
+    """
+
+    def __init__(self, path: Path) -> None:
+        _check_format(path)
+        self.path = path
+        self._db: Database | None = None
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+
+    def add(self, pairs: Sequence[Pair], tally: Tally) -> None:
+        with explained(self.path):
+            db = self._db = self._db or self._open()
+            with db.conn:
+                db.execute("BEGIN IMMEDIATE")
+                (last,) = db.execute("SELECT coalesce(max(id), 0) FROM pairs").fetchone()
+                fresh = {pair.key: pair for pair in pairs if not _is_known(db, pair)}
+                replaced = sum(_remove(db, key) for key in fresh)
+                _insert(db, list(fresh.values()), last)
+        tally.added += len(fresh) - replaced
+        tally.updated += replaced
+        tally.known += len(pairs) - len(fresh)
+
+    def _open(self) -> Database:
+        db = _connect(self.path, "mode=rwc")
+        db.execute("PRAGMA page_size = 16384")
+        db.execute("PRAGMA cache_size = -32000")
+        with db.conn:
+            db.execute("BEGIN IMMEDIATE")
+            if not db.tables:
+                _create(db)
+        return db
+
+
+def stats(path: Path) -> Stats:
+    with reading(path) as db:
+        totals = "SELECT count(*), total(accepted), total(asked || answered != '') FROM headlines"
+        pairs, accepted, with_errors = map(int, db.execute(totals).fetchone())
+        sites, licenses = _counts(db, "site"), _counts(db, "license")
+    return Stats(FORMAT_VERSION, path.stat().st_size, pairs, accepted, with_errors, sites, licenses)
+
+
+def _counts(db: Database, column: str) -> dict[str, int]:
+    return dict(
+        db.execute(f"SELECT coalesce({column}, 'unknown'), count(*) FROM pairs GROUP BY 1 ORDER BY 2 DESC")
+    )
+
+
+def _connect(path: Path, options: str) -> Database:
+    connection = sqlite3.connect(f"{path.resolve().as_uri()}?{options}", uri=True, timeout=_WAIT_FOR_LOCK_S)
+    return Database(connection, recursive_triggers=False, execute_plugins=False)
+
+
+def _check_format(path: Path) -> bool:
+    """Whether a database exists at `path`. Anything else there is refused before SQLite can touch it."""
+    try:
+        with path.open("rb") as file:
+            header = file.read(100)
+    except FileNotFoundError:
+        return False
+    except OSError as error:
+        raise UsageError(f"Cannot open {path}: {error.strerror}. Give --kb the path of a file.") from error
+    if not header:
+        return False
+    version, application = int.from_bytes(header[60:64]), int.from_bytes(header[68:72])
+    if not header.startswith(b"SQLite format 3\0") or application != _APPLICATION_ID:
+        raise UsageError(
+            f"{path} is not an ORBIT knowledge database, and was left as it is. Give --kb another."
+        )
+    if version != FORMAT_VERSION:
+        raise UsageError(
+            f"{path} has format {version} and this ORBIT reads format {FORMAT_VERSION}, so it was left as it "
+            "is. Upgrade ORBIT, or import into a new file."
+        )
+    return True
+
+
+def _create(db: Database) -> None:
+    columns = {field.name: int if field.type in (int, bool) else str for field in fields(Pair)}
+    # The bodies go last, so that reading a short column never walks their overflow pages.
+    order = ["id", *(name for name in columns if name not in ("question", "answer"))]
+    db.table("pairs").create({"id": int, **columns}, pk="id", column_order=order)
+    db.table("pairs").create_index(["key"], unique=True)
+    headline = {"id": int, "votes": int, "accepted": int, "title": str, "asked": str, "answered": str}
+    db.table("headlines").create(headline, pk="id")
+    for table, indexed in _INDEXED.items():
+        db.table(table).enable_fts(indexed, tokenize=_TOKENIZER)
+        # A batch then becomes one segment of the index rather than a dozen that must be merged.
+        db.execute(f"INSERT INTO {table}_fts ({table}_fts, rank) VALUES ('hashsize', 32000000)")
+    db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+    db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def _is_known(db: Database, pair: Pair) -> bool:
+    """Whether the file holds this pair, or a better answer: a slice of a dump must not undo the whole."""
+    columns = "answer_url, accepted, score, title, question, answer"
+    stored = db.conn.execute(f"SELECT {columns} FROM pairs WHERE key = ?", [pair.key]).fetchone()
+    if stored is None:
+        return False
+    if stored[0] != pair.answer_url:
+        return bool(stored[1:3] >= (pair.accepted, pair.score))
+    return bool(stored[1:] == (pair.accepted, pair.score, pair.title, pair.question, pair.answer))
+
+
+def _remove(db: Database, key: str) -> bool:
+    found = db.conn.execute("SELECT id FROM pairs WHERE key = ?", [key]).fetchone()
+    if found:
+        for table in _INDEXED:
+            db.execute(f"DELETE FROM {table}_fts WHERE rowid = ?", found)
+            db.execute(f"DELETE FROM {table} WHERE id = ?", found)
+    return bool(found)
+
+
+def _insert(db: Database, pairs: Sequence[Pair], last: int) -> None:
+    """One statement indexes the batch. Triggers would flush the index after every row."""
+    names = [field.name for field in fields(Pair)]
+    numbered = list(enumerate(pairs, start=last + 1))
+    db.conn.executemany(
+        f"INSERT INTO pairs (id, {', '.join(names)}) VALUES (?{', ?' * len(names)})",
+        ((number, *vars(pair).values()) for number, pair in numbered),
+    )
+    db.conn.executemany(
+        "INSERT INTO headlines VALUES (?, ?, ?, ?, ?, ?)",
+        (
+            (
+                number,
+                pair.votes,
+                pair.accepted,
+                pair.title,
+                error_lines(pair.question),
+                error_lines(pair.answer),
+            )
+            for number, pair in numbered
+        ),
+    )
+    for table, indexed in _INDEXED.items():
+        listed = ", ".join(indexed)
+        db.execute(
+            f"INSERT INTO {table}_fts (rowid, {listed}) SELECT id, {listed} FROM {table} WHERE id > ?", [last]
+        )
