@@ -15,7 +15,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from pydoc_data.topics import topics
@@ -124,7 +124,8 @@ def rows(pairs: int) -> Iterator[str]:
         accepted = f'AcceptedAnswerId="{post + 1}"' if chance() < 0.6 else ""
         yield (
             f'<row Id="{post}" PostTypeId="1" {accepted} Score="{int(author.random.paretovariate(1.2))}" '
-            f'{common} Body="{author.body(130, error)}" Title="{title}" Tags="|python|{author.words(1)}|" />\n'
+            f'{common} Body="{author.body(130, error)}" Title="{title}" '
+            f'Tags="|python|{author.words(1)}|" />\n'
         )
         for answer in range(post + 1, post + (3 if chance() < 0.5 else 2)):
             yield (
@@ -165,7 +166,8 @@ def measure_import(folder: Path, pairs: int) -> Cost:
     print(
         f"{pairs:,} synthetic pairs: dump {dump.stat().st_size / 1e9:.2f} GB, database "
         f"{kb.stat().st_size / 1e9:.2f} GB, peak memory {cost.peak_mb:.0f} MB, {cost.cpu_s:.0f} s of CPU "
-        f"({cost.wall_s:.0f} s in all), {cost.cpu_s / plain.cpu_s:.1f} times iterparse ({plain.cpu_s:.1f} s)"
+        f"({cost.wall_s:.0f} s in all), "
+        f"{cost.cpu_s / plain.cpu_s:.1f} times iterparse's {plain.cpu_s:.1f} s"
     )
     return cost
 
@@ -174,7 +176,7 @@ def queries(each: int) -> dict[str, list[str]]:
     """Drawn with another seed than the dump's, so most of them are not in it word for word."""
     author = Author(seed=2)
     frame = 'Traceback (most recent call last):\n  File "/app/{}.py", line 7, in {}\n    {}()\n{}'
-    makers = {
+    makers: dict[str, Callable[[], str]] = {
         "errors": author.error,
         "tracebacks": lambda: frame.format(*author.words(3).split(), author.error()),
         "unseen errors": lambda: author.error(UNSEEN_ERRORS),

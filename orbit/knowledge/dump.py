@@ -47,7 +47,8 @@ def read_rows(source: Source, take: Callable[[Row | None], None]) -> bool:
     This is a callback because `iterparse`, on meeting a stray quote, buffers all the rest of the file.
     """
     rows = _Rows(source.name, take)
-    parser = etree.XMLParser(target=rows, recover=True, huge_tree=True)
+    # The stubs ask for every method of a target, where lxml calls only those that it has.
+    parser = etree.XMLParser(target=rows, recover=True, huge_tree=True)  # type: ignore[call-overload]
     try:
         etree.parse(_Readable(source.stream), parser)
     except (etree.XMLSyntaxError, UnicodeDecodeError) as error:

@@ -31,7 +31,8 @@ _NOISE = re.compile(
     re.VERBOSE,
 )
 _VALUE = re.compile(
-    r"""(?<!\w)b?(?P<quote>['"`])(?P<quoted>(?:(?!(?P=quote))\S)*(?:\ (?:(?!(?P=quote))\S)+){0,2})(?P=quote)(?!\w)
+    r"""(?<!\w) b? (?P<quote>['"`])  # up to three words: more than that is a message in its own right
+        (?P<quoted> (?:(?!(?P=quote))\S)* (?:\ (?:(?!(?P=quote))\S)+){0,2} ) (?P=quote) (?!\w)
     | (?<![\w.])(?P<called>[\w.<>]+)\(\)
     | (?<=named\ )(?P<bare>[\w.]*\w)""",
     re.VERBOSE,

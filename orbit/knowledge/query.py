@@ -135,17 +135,16 @@ def _may_hold(message: Message, line: str) -> bool:
 
 def _in_prose(message: Message) -> Judge:
     """Running text holds any few words by chance, so there the message must stand word for word."""
-    spoken = tokens(message.text)[:16]
+    spoken = tokens(message.text)
     loose = {word for name in message.names for word in tokens(name)}
     fixed = [r"\w+" if word in loose or word[0].isdigit() else re.escape(word) for word in spoken]
-    pattern = re.compile(r"\b" + r"\W+".join(fixed) + r"\b")
+    pattern = re.compile(r"['`]?\b" + r"\W+".join(fixed) + r"(?!\.?\w)['`]?", re.IGNORECASE)
 
-    def judge(_title: str, question: str, answer: str) -> float:
-        if len(spoken) < 4:
-            return 0
-        return 0.8 if pattern.search(question.lower()) else 0.7 if pattern.search(answer.lower()) else 0
+    def stands_in(body: str) -> bool:
+        found = pattern.search(body) if len(spoken) >= 4 else None
+        return bool(found and likeness(message, parse(found[0])))
 
-    return judge
+    return lambda _title, question, answer: 0.8 if stands_in(question) else 0.7 if stands_in(answer) else 0
 
 
 def _for_name(name: str) -> Iterator[Lookup]:

@@ -91,7 +91,8 @@ def _candidates(db: Database, lookup: Lookup) -> Iterator[tuple[int, int, str, s
 def _load(db: Database, pair: int) -> Hit:
     columns = "title, url, answer AS snippet, answer_url, author, license, score, accepted"
     row = next(db.query(f"SELECT {columns} FROM pairs WHERE id = ?", [pair]))
-    return Hit(**row | {"accepted": bool(row["accepted"])})
+    row["accepted"] = bool(row["accepted"])
+    return Hit(**row)
 
 
 def _fitted(hits: list[Hit], query: str, max_tokens: int) -> list[Hit]:

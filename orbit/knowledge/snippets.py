@@ -17,7 +17,7 @@ def estimate_tokens(text: str) -> int:
 
 
 def shorten(answer: str, query: str, max_tokens: int) -> str:
-    """The opening, which usually names the cause, then the first code, then what shares words with the query."""
+    """The opening, which usually names the cause, then the first code, then what is nearest the query."""
     room = max_tokens * BYTES_PER_TOKEN
     blocks = [found[0].rstrip() for found in _BLOCK.finditer(answer)]
     if _size(whole := "\n\n".join(blocks)) <= room:

@@ -64,7 +64,7 @@ def open_source(name: str, emit: Emit) -> Iterator[Source]:
 @contextmanager
 def _archived_posts(name: str) -> Iterator[tuple[int, Iterator[bytes]]]:
     try:
-        import libarchive
+        import libarchive  # type: ignore[import-untyped]
     except (ImportError, OSError, AttributeError, TypeError) as error:  # each is how ctypes misses a library
         raise Unavailable(
             f"Reading {name} needs the libarchive library. Install it, or: {_PIPE_IT}"

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def kb(tmp_path):
+    return tmp_path / "kb.db"
