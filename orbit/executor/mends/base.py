@@ -43,7 +43,7 @@ class Target:
     @cached_property
     def bound(self) -> frozenset[str]:
         """The module-level names that the skeleton defines or imports."""
-        return frozenset(global_names(self.skeleton)[0])
+        return global_names(self.skeleton)[0]
 
     @cached_property
     def module(self) -> str:

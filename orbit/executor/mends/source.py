@@ -8,6 +8,7 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
@@ -81,8 +82,9 @@ def _quietly() -> Iterator[None]:
         yield
 
 
+@lru_cache(maxsize=16)
 def parse(code: str) -> ast.Module | SyntaxError:
-    """The tree, or the reason why there is none."""
+    """The tree, or the reason why there is none. Callers share the tree, so none may change it."""
     try:
         with _quietly():
             tree = ast.parse(code)
@@ -116,7 +118,8 @@ def _scopes(code: str) -> list[symtable.SymbolTable]:
     return scopes
 
 
-def global_names(code: str) -> tuple[set[str], set[str]]:
+@lru_cache(maxsize=16)
+def global_names(code: str) -> tuple[frozenset[str], frozenset[str]]:
     """The module-level names that the code binds, and those that it reads but nothing binds."""
     bound, read = set(), set()
     for index, scope in enumerate(_scopes(code)):
@@ -126,7 +129,7 @@ def global_names(code: str) -> tuple[set[str], set[str]]:
                     bound.add(symbol.get_name())
                 elif symbol.is_referenced():
                     read.add(symbol.get_name())
-    return bound, read - bound - vars(builtins).keys()
+    return frozenset(bound), frozenset(read - bound - vars(builtins).keys())
 
 
 def definitions(node: ast.AST, owner: str = "") -> Iterator[tuple[str, Definition]]:

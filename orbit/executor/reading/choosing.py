@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from orbit.contract.base import Hole
-from orbit.executor.mends import Target
+from orbit.executor.mends import Draft, Target
+from orbit.executor.mends.methods import move_methods_into_class
 from orbit.executor.mends.source import (
     Definition,
     Function,
@@ -19,7 +20,7 @@ from orbit.executor.mends.source import (
     tree_of,
 )
 from orbit.executor.reading.blocks import Block
-from orbit.executor.reading.salvage import Salvage
+from orbit.executor.reading.salvage import Loss, Salvage
 
 PYTHON = ("", "python", "python3", "py", "py3")
 _TEST_FILE = re.compile(r"(?:^|/)(?:tests?/|test_[^/]*$|conftest\.py$)|[_.]test\.\w+$")
@@ -45,6 +46,10 @@ class Piece:
         for _, node in definitions(self.tree):
             written[node.name] = written.get(node.name, False) or _is_written(node)
         return found | written
+
+    @property
+    def losses(self) -> list[Loss]:
+        return self.salvage.losses if self.block.language in PYTHON else []
 
     @cached_property
     def has_tests(self) -> bool:
@@ -117,13 +122,26 @@ def _lack(piece: Piece, hole: Hole) -> int | None:
     return 1 if piece.defined or _imported(piece.tree) else None
 
 
-def combine(chosen: Sequence[Piece], pieces: Sequence[Piece], target: Target) -> str:
+def combine(chosen: Sequence[Piece], pieces: Sequence[Piece], target: Target) -> Draft:
     """The chosen blocks, after whatever imports, helpers and constants they need from the others."""
-    code = "".join(piece.salvage.code for piece in chosen)
+    drafts = [Draft(piece.salvage.code, tuple(piece.salvage.notes)) for piece in chosen]
+    if len(drafts) > 1:
+        # A method on its own may correct one that an earlier block has inside the class.
+        drafts = [move_methods_into_class(draft, target) for draft in drafts]
+        drafts.append(Draft("", (f"combined {len(drafts)} blocks of code",)))
+    code = "".join(draft.code for draft in drafts)
+    others = [piece for piece in pieces if chosen and piece not in chosen and not piece.has_tests]
+    return Draft(
+        _with_borrowed(code, others, target),
+        tuple(note for draft in drafts for note in draft.notes),
+        frozenset(loss.name.rpartition(".")[2] for piece in pieces for loss in piece.losses),
+    )
+
+
+def _with_borrowed(code: str, others: Sequence[Piece], target: Target) -> str:
     spare = [
-        ("\n".join(lines[line_range(node)]) + "\n")
-        for piece in pieces
-        if chosen and piece not in chosen and not piece.has_tests
+        "\n".join(lines[line_range(node)]) + "\n"
+        for piece in others
         for lines in [piece.salvage.code.split("\n")]
         for node in piece.tree.body
         if isinstance(node, ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign)

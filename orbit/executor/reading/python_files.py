@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from orbit.contract.base import Harvest, HoleId, Problem
-from orbit.executor.mends import Draft, Target, mend
+from orbit.executor.mends import Target, mend
 from orbit.executor.mends.source import mask
 from orbit.executor.reading.blocks import Block, first_line, is_prose, split_blocks
 from orbit.executor.reading.bodies import with_opening
@@ -59,12 +59,8 @@ def _harvest(blocks: Sequence[Block], prefill: str, target: Target) -> Harvest:
     blocks = [block for block in blocks if not belongs_elsewhere(block, target)]
     pieces = _pieces(blocks, prefill, target)
     chosen = choose(pieces, target)
-    losses = [loss for piece in pieces if piece.block.language in PYTHON for loss in piece.salvage.losses]
-    notes = [note for piece in chosen for note in piece.salvage.notes]
-    if len(chosen) > 1:
-        notes.append(f"combined {len(chosen)} blocks of code")
-    lost = frozenset(loss.name.rpartition(".")[2] for loss in losses)
-    draft = mend(Draft(combine(chosen, pieces, target), tuple(notes), lost), target)
+    losses = [loss for piece in pieces for loss in piece.losses]
+    draft = mend(combine(chosen, pieces, target), target)
     harvest = target.contract.harvest(draft.code, target.around) if draft.code.strip() else Harvest()
     harvest = Harvest(harvest.fills, harvest.problems, tuple(dict.fromkeys((*draft.notes, *harvest.mends))))
     return _explained(_without_partial_module(harvest, chosen, target), losses, target)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from orbit.executor.mends.source import indent_of, is_code, lines_of, mask, parse, shift
+from orbit.executor.mends.source import indent_of, is_code, lines_of, mask, parse, parses, shift
 from orbit.executor.mends.syntax import repair
 from orbit.executor.reading.blocks import Block
 
@@ -12,7 +12,7 @@ _DEFINITION = re.compile(r"[ \t]*(?:async[ ]+def|def|class)[ ]+(\w+)[ ]*[(:\[\\]
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)[ ]*(?::[^=\n]+)?=(?!=)")
 _CLAUSE = re.compile(r"[ \t]*(?:(?:else|finally)[ ]*:|(?:elif|except)\b.*:|[)\]}])")
 _STARTS_CODE = re.compile(r"[ \t]*(?:@\w|import \w|from [\w.]+ import )")
-_KEPT_FROM_PROSE = re.compile(r"(?:if|for|while|with|try)\b|[\w.]+\(|[\w.\[\]\", ]+=|\"\"\"")
+_KEPT_FROM_PROSE = re.compile(r"(?:if|for|while|with|try|del)\b|[\w.]+\(|[\w.\[\]\", ]+[-+*|]?=|r?\"\"\"")
 _MAX_RESTARTS = 4
 
 
@@ -37,7 +37,7 @@ CUT_OFF = "the reply was cut off before its end"
 def salvage(block: Block, open_classes: Collection[str]) -> Salvage:
     """The methods of `open_classes` stand or fall one by one. Any other class does so as a whole."""
     text = block.text.rstrip(" \t").removesuffix("\n") + "\n"
-    if block.fenced and not block.cut and (whole := repair(text)):
+    if not block.cut and (block.fenced or parses(text)) and (whole := repair(text)):
         return Salvage(whole[0], list(whole[1]))
     salvager = _Salvager(open_classes, block.fenced)
     salvager.result.code = salvager.keep(text, "", block.cut)

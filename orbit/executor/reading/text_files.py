@@ -51,7 +51,7 @@ def _file(text: str, prefill: str, cut: bool, target: Target) -> Block | None:
     if first is None:
         return Block(text, cut=cut)
     if prefill and not first["info"].strip() and _fences(lines) % 2:
-        lines = [prefill.partition("\n")[0], *lines]
+        return next(_fenced([prefill.partition("\n")[0], *lines], cut))
     blocks = [block for block in _fenced(lines, cut) if not belongs_elsewhere(block, target)]
     return max(
         blocks,
