@@ -39,6 +39,7 @@ def reading(path: Path) -> Iterator[Database]:
     # Not read-only, because SQLite must be free to undo the last batch of an import that was killed.
     with explained(path), closing(_connect(path, "mode=rw")) as db:
         db.execute("PRAGMA query_only = ON")
+        db.execute(f"PRAGMA mmap_size = {1 << 40}")
         yield db
 
 

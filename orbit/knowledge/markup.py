@@ -8,7 +8,7 @@ _PARSER = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=Tr
 _BLOCKS = ("p", "div", "blockquote", "ul", "ol", "dl", "table", "hr", "h1", "h2", "h3", "h4", "h5", "h6")
 _OPENING = dict.fromkeys(_BLOCKS, "\n\n") | {"li": "\n- ", "br": "\n", "tr": "\n", "dt": "\n", "code": "`"}
 _CLOSING = dict.fromkeys(_BLOCKS, "\n\n") | {"td": " | ", "th": " | ", "dt": ": ", "code": "`"}
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f]")
+_CONTROLS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f]")
 _BREAK = re.compile(r"\n\s*")
 _EMPTY_BULLET = re.compile(r"^-\n+", re.MULTILINE)
 
@@ -34,6 +34,7 @@ def html_to_text(html: str) -> str:
 
 
 def without_controls(text: str) -> str:
+    """Colour codes go whole, or their remains would stick to the next word."""
     return _CONTROLS.sub("", text)
 
 

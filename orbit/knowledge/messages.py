@@ -136,14 +136,18 @@ def _is_enough(asked: Message, quoted: Message, shared: int, wanted: int) -> boo
         return True
     if shared < wanted or _differ(asked.kind, quoted.kind):
         return False
-    if asked.subjects:
-        return True
-    if asked.kind and asked.kind == quoted.kind and len(quoted.stems) == wanted:
-        return wanted > 1 or "_" in asked.wording[0]
-    spoken = tokens(_VALUE.sub(" ", asked.text))
-    return (
-        len(spoken) >= 3 and wanted > 1 and " ".join(spoken) in " ".join(tokens(_VALUE.sub(" ", quoted.text)))
+    is_all_it_says = asked.kind == quoted.kind and len(quoted.stems) == wanted
+    if wanted == 1:
+        return is_all_it_says and "_" in asked.wording[0]
+    spoken = _spoken(asked)
+    return (is_all_it_says and asked.kind is not None) or (
+        spoken.count(" ") >= 2 and spoken in _spoken(quoted)
     )
+
+
+def _spoken(message: Message) -> str:
+    """The wording with its small words, which the index leaves out."""
+    return " ".join(tokens(_VALUE.sub(" ", message.text)))
 
 
 def _has_other_subject(asked: Message, quoted: Message) -> bool:
@@ -170,7 +174,7 @@ def _split_kind(line: str) -> tuple[str | None, str]:
 
 def _is_subject(found: re.Match[str], value: str) -> bool:
     if found["called"]:
-        return value in _TYPES
+        return hasattr(builtins, value) and not value.startswith("_")
     before, after = found.string[: found.start()], found.string[found.end() :]
     if value in _TYPES or before.endswith(_BEFORE_SUBJECT) or after.startswith(_AFTER_SUBJECT):
         return True

@@ -79,8 +79,10 @@ def _gist(line: str) -> Message:
 
 def _for_message(message: Message) -> Iterator[Lookup]:
     words, subjects = list(dict.fromkeys(message.wording))[:_TERMS], message.subjects[:_TERMS]
+    if len(words) < (1 if message.kind else 2):
+        return
     # A failed comparison is about one program's values, which no post can know.
-    if not words or (words[0] == "assert" and message.kind in (None, "assertionerror")):
+    if words[0] == "assert" and message.kind in (None, "assertionerror"):
         return
     span = 2 * len(words) + 12
 

@@ -14,11 +14,15 @@ from sqlite_utils import Database
 from orbit.knowledge.database import reading
 from orbit.knowledge.query import Lookup, lookups
 from orbit.knowledge.snippets import estimate_tokens, shorten
+from orbit.knowledge.words import phrase, terms
 
 # These bound the work of a search, however large the file is.
-_MATCHES_SORTED = 1500
+_MATCHES_SORTED = {"headlines": 1500, "pairs": 200}
 _JUDGED = {"headlines": 120, "pairs": 40}
 _SPARE_RESULTS = 7
+_POSTINGS_READ = 120_000
+_POSTINGS_PER_SKIP = 150
+_SAMPLE = 40
 
 _NEAR_BEST = 0.7
 _SMALLEST_SNIPPET_TOKENS = 20
@@ -59,7 +63,7 @@ def search(kb: Path, text: str, *, limit: int = 3, max_tokens: int = 600) -> lis
 def _ranked(db: Database, text: str, limit: int) -> list[int]:
     fits: dict[int, float] = {}
     for lookup in lookups(text):
-        if len(fits) >= limit:
+        if len(fits) >= limit or (lookup.table == "pairs" and max(fits.values(), default=0) >= 1):
             break
         for pair, votes, *texts in _candidates(db, lookup):
             if pair not in fits and (fit := lookup.judge(*texts)):
@@ -73,11 +77,12 @@ def _ranked(db: Database, text: str, limit: int) -> list[int]:
 def _candidates(db: Database, lookup: Lookup) -> Iterator[tuple[int, int, str, str, str]]:
     """The most upvoted matches first."""
     table = lookup.table
+    most = lookup.at_most + 1 if lookup.at_most else _MATCHES_SORTED[table]
     matches = db.execute(
         f"""SELECT id, votes FROM headlines
-        WHERE id IN (SELECT rowid FROM {table}_fts WHERE {table}_fts MATCH ? LIMIT ?)
+        WHERE id IN (SELECT rowid FROM {table}_fts WHERE {table}_fts MATCH ? AND rowid <= ? LIMIT ?)
         ORDER BY votes DESC, id LIMIT ?""",
-        [lookup.match, lookup.at_most + 1 if lookup.at_most else _MATCHES_SORTED, _JUDGED[table]],
+        [lookup.match, _reach(db, lookup), most, _JUDGED[table]],
     ).fetchall()
     if lookup.at_most and len(matches) > lookup.at_most:
         return
@@ -86,6 +91,26 @@ def _candidates(db: Database, lookup: Lookup) -> Iterator[tuple[int, int, str, s
             f"SELECT {_TEXT[table]} FROM {table} WHERE id = ?", [pair]
         ).fetchone()
         yield pair, votes, title, question, answer
+
+
+def _reach(db: Database, lookup: Lookup) -> int:
+    """The last pair to search. Bodies are searched only in part when all of the words are frequent."""
+    last: int = db.execute("SELECT coalesce(max(id), 0) FROM headlines").fetchone()[0]
+    if lookup.table == "headlines":
+        return last
+    holding = [_pairs_holding(db, word, last) for word in terms(lookup.match)]
+    # FTS5 follows the rarest word, and skips through the lists of the others.
+    postings = sum(min(pairs, _POSTINGS_PER_SKIP * min(holding)) for pairs in holding)
+    return last if postings <= _POSTINGS_READ else last * _POSTINGS_READ // postings
+
+
+def _pairs_holding(db: Database, word: str, last: int) -> int:
+    """Estimated from how soon the first few turn up, since counting them costs as much as the search."""
+    found, reached = db.execute(
+        "SELECT count(*), max(rowid) FROM (SELECT rowid FROM pairs_fts WHERE pairs_fts MATCH ? LIMIT ?)",
+        [phrase(word), _SAMPLE],
+    ).fetchone()
+    return int(found if found < _SAMPLE else found * last / reached)
 
 
 def _load(db: Database, pair: int) -> Hit:

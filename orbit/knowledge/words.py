@@ -34,9 +34,14 @@ def phrase(text: str) -> str:
     return '"' + " ".join(tokens(text)) + '"'
 
 
-def all_of(terms: Iterable[str]) -> str:
-    return "(" + " AND ".join(dict.fromkeys(map(phrase, terms))) + ")"
+def terms(match: str) -> set[str]:
+    """The words of an FTS5 query that was built here."""
+    return set(" ".join(match.split('"')[1::2]).split())
 
 
-def near(terms: Iterable[str], distance: int) -> str:
-    return f"NEAR({' '.join(dict.fromkeys(map(phrase, terms)))}, {distance})"
+def all_of(parts: Iterable[str]) -> str:
+    return "(" + " AND ".join(dict.fromkeys(map(phrase, parts))) + ")"
+
+
+def near(parts: Iterable[str], distance: int) -> str:
+    return f"NEAR({' '.join(dict.fromkeys(map(phrase, parts)))}, {distance})"

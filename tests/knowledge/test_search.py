@@ -89,6 +89,7 @@ def test_finds_the_one_post_that_fits(filled, query, title):
         "TypeError: unsupported operand type(s) for +: 'Money' and 'str'",
         "AttributeError: 'NoneType' object has no attribute 'split'",
         "ValueError: wrong value",
+        "ValueError: 1 is not in list",
         FRAMES,
         FRAMES + "NotImplementedError",
         "itertools.chunked",
@@ -118,6 +119,14 @@ def test_upvotes_decide_between_equal_fits(kb):
     post = {"question": "IndexError: list index out of range", "answer": "Check the length."}
     load(kb, jsonl(*(post | {"title": f"Post {score}", "score": score} for score in [*range(300), 5000])))
     assert [hit.title for hit in search(kb, post["question"], limit=2)] == ["Post 5000", "Post 299"]
+
+
+def test_a_rare_name_is_found_at_the_end_of_a_file_where_frequent_words_are_not_followed(kb, monkeypatch):
+    monkeypatch.setattr("orbit.knowledge.search._POSTINGS_READ", 200)
+    filler = {f"Case {n}": ("value and item", "item, then value") for n in range(500)}
+    load(kb, pairs(filler | {"Last": ("How?", "Call value.frobnicate or value.item.")}))
+    assert [hit.title for hit in search(kb, "value.frobnicate")] == ["Last"]
+    assert search(kb, "value.item") == []
 
 
 @pytest.mark.parametrize("budget", [50, 120, 300, 900])
