@@ -66,6 +66,10 @@ class Model(Protocol):
     def name(self) -> str: ...
 
     @property
+    def description(self) -> str:
+        """One line on the kind of server, its address, the window and where that figure came from."""
+
+    @property
     def window(self) -> int:
         """Tokens that a prompt and its reply may take together."""
 

@@ -1,0 +1,223 @@
+"""A `Model` behind a server: retries, refused options, thinking, and prompts that do not fit."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import tenacity
+
+from orbit.errors import Interrupted, OrbitError, Unavailable
+from orbit.events import Emit, Notice, Step
+from orbit.models.base import PromptTooLong, Reply, Request, Usage
+from orbit.models.dialects import Chunk, Option
+from orbit.models.faults import Fault, TimedOut, Unreachable, raise_if_error
+from orbit.models.profile import Profile
+from orbit.models.stream import Stream, prompt_of
+from orbit.models.tokens import TokenCounter, fewest_tokens
+from orbit.models.transport import Transport, attribution
+
+ATTEMPTS = 5
+FIRST_WAIT_S = 0.5
+THINKING_TOKENS = 4096
+NO_THINKING = "\n\nAnswer at once, without thinking first. /no_think"
+"""For a model that ignored the switch. Qwen's models know the last word as a command."""
+
+
+class ServedModel:
+    def __init__(self, transport: Transport, profile: Profile, timeout_s: float, emit: Emit) -> None:
+        self.name = profile.name
+        self.window = profile.window.tokens
+        self.window_advice = profile.window.advice
+        self._transport = transport
+        self._profile = profile
+        self._timeout_s = timeout_s
+        self._emit = emit
+        self._counter = TokenCounter()
+        self._refused: set[Option] = set()
+        self._said: dict[object, Notice] = {}
+        self._ignores_switch = False
+        self._turn: contextlib.AbstractContextManager[object] = contextlib.nullcontext()
+        self._one_at_a_time = threading.Lock()
+
+    @property
+    def description(self) -> str:
+        return f"{self._where}; window of {self.window} tokens ({self._profile.window.source})"
+
+    @property
+    def can_prefill(self) -> bool:
+        return self._profile.prefill and Option.PREFILL not in self._refused
+
+    def count_tokens(self, text: str) -> int:
+        return self._counter.at_most(text)
+
+    def complete(self, request: Request) -> Reply:
+        if request.prefill and self.can_prefill:  # A reply that has begun cannot start with thinking.
+            think = request.think and self._profile.thinks is True
+            first = replace(request, think=think, prefill="" if think else request.prefill)
+        else:
+            first = replace(request, think=request.think and self._profile.thinks is not False)
+        reply = self._ask(first)
+        if reply.reasoning.strip() and not first.think:
+            self._ignores_switch = True
+        if reply.text.strip() or not reply.reasoning.strip():
+            return reply
+        self._emit(Step(request.task, "the reply was all thinking; asking again without", reply.reasoning))
+        second = self._ask(replace(request, think=False))
+        return replace(second, usage=reply.usage + second.usage)
+
+    def close(self) -> None:
+        self._transport.close()
+
+    @property
+    def _where(self) -> str:
+        return f"{self._profile.kind} at {self._transport.address.root}"
+
+    def _ask(self, request: Request) -> Reply:
+        """One reply, however many tries the server needs. Its usage includes replies that broke off."""
+        if fewest_tokens(request.system + request.user) > self.window:
+            raise self._too_long("it was not sent")
+        streams: list[Stream] = []
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(self._is_passing),
+            stop=self._is_spent,
+            wait=_pause,
+            sleep=self._sleep,
+            before_sleep=lambda state: self._before_retry(request, _fault_of(state)),
+            reraise=True,
+        )
+        try:
+            retrying(self._negotiate, request, streams)
+        except Fault as fault:
+            raise self._explain(fault) from fault
+        return replace(streams[-1].reply(), usage=sum((stream.usage() for stream in streams), Usage()))
+
+    def _negotiate(self, request: Request, streams: list[Stream]) -> None:
+        """Sends the request, and again without each option that the server refuses."""
+        while True:
+            options = self._options(request)
+            try:
+                return self._send(request, options, streams)
+            except Fault as fault:
+                refused = next((it for it in Option if it in options and it.is_refused_by(fault)), None)
+                if refused is None:
+                    raise
+                self._refused.add(refused)
+                self._say_once(refused, f"{self._where} refuses {refused.label}; going on without it.")
+
+    def _options(self, request: Request) -> set[Option]:
+        needed = {
+            Option.PREFILL: bool(request.prefill) and self._profile.prefill,
+            Option.SYSTEM: bool(request.system),
+            Option.EFFORT: self._ignores_switch and not request.think,
+            Option.STREAM_USAGE: Option.STREAM not in self._refused,
+        }
+        return {option for option in Option if needed.get(option, True)} - self._refused
+
+    def _send(self, request: Request, options: set[Option], streams: list[Stream]) -> None:
+        if Option.PREFILL not in options:
+            request = replace(request, prefill="")
+        if self._ignores_switch and not request.think:
+            request = replace(request, user=request.user + NO_THINKING)
+        thinking = self._room_to_think(request)
+        stream = Stream(request, thinking or request.max_tokens, self._counter)
+        streams.append(stream)
+        dialect = self._profile.dialect
+        body = dialect.body(replace(request, max_tokens=request.max_tokens + thinking), options)
+        headers = attribution(request.task, request.level, request.functions)
+        exchange = self._transport.exchange(dialect.url, body, headers, self._timeout_s)
+        with self._turn, exchange as (messages, deadline):
+            stream.read(self._chunks(messages), deadline)
+        if stream.prompt_tokens:
+            self._require_uncut(prompt_of(request), stream.prompt_tokens)
+            self._counter.learn(prompt_of(request), stream.prompt_tokens)
+
+    def _chunks(self, messages: Iterator[Any]) -> Iterator[Chunk]:
+        for message in messages:
+            raise_if_error(message)
+            yield self._profile.dialect.chunk(message)
+
+    def _room_to_think(self, request: Request) -> int:
+        """Thinking counts against the output cap, so it gets tokens of its own beside the answer's."""
+        if not (request.think or self._ignores_switch):
+            return 0
+        free = self.window - self.count_tokens(prompt_of(request)) - request.max_tokens - 64
+        return max(0, min(THINKING_TOKENS, free))
+
+    def _require_uncut(self, prompt: str, read: int) -> None:
+        short = read < fewest_tokens(prompt)
+        if self._profile.may_cut and (short or read >= self.window):
+            raise self._too_long(f"the server read only {read} tokens of it")
+        if short and read >= 256:  # An unknown server's counts prove nothing, and tiny ones are made up.
+            self._say_once(
+                "cut",
+                f"{self._where} counted only {read} tokens of a longer prompt, and may have cut it. "
+                f"{self.window_advice}",
+            )
+
+    def _is_passing(self, error: BaseException) -> bool:
+        if not isinstance(error, Fault) or self._transport.closed.is_set():
+            return False
+        return error.passing or (isinstance(error, TimedOut) and self._profile.unload is not None)
+
+    def _is_spent(self, state: tenacity.RetryCallState) -> bool:
+        fault = _fault_of(state)
+        if fault.loading:
+            return (state.seconds_since_start or 0) > self._timeout_s
+        return state.attempt_number >= (2 if isinstance(fault, TimedOut) else ATTEMPTS)
+
+    def _before_retry(self, request: Request, fault: Fault) -> None:
+        self._emit(Step(request.task, f"trying the server again: {self._transport.presentable(fault)}"))
+        if fault.crowded:
+            self._turn = self._one_at_a_time
+            self._say_once(
+                "crowded", f"{self._where} has one window for all requests; sending one at a time."
+            )
+        if isinstance(fault, TimedOut) and self._profile.unload:
+            self._profile.unload()
+
+    def _sleep(self, seconds: float) -> None:
+        self._transport.closed.wait(seconds)
+
+    def _explain(self, fault: Fault) -> OrbitError:
+        said = self._transport.presentable(fault)
+        if self._transport.closed.is_set():
+            return Interrupted("The request was ended because the model was closed.")
+        if fault.overflow:
+            return self._too_long(said)
+        return Unavailable(f"{self._where} could not run {self.name}: {said}. {advice_for(fault)}")
+
+    def _too_long(self, evidence: str) -> PromptTooLong:
+        return PromptTooLong(
+            f"The prompt does not fit {self.name}'s window of {self.window} tokens ({evidence}). "
+            f"{self.window_advice}"
+        )
+
+    def _say_once(self, topic: object, text: str) -> None:
+        notice = Notice(text, warning=True)
+        if self._said.setdefault(topic, notice) is notice:
+            self._emit(notice)
+
+
+def advice_for(fault: Fault) -> str:
+    if isinstance(fault, Unreachable):
+        return "Start the server, or correct --base-url."
+    if isinstance(fault, TimedOut):
+        return "On a slow machine, raise timeout_s under [models.local] in orbit.toml."
+    if fault.status in (401, 403):
+        return "Check the key: api_key_env under [models.local] in orbit.toml names its variable."
+    if fault.status in (404, 405) or 300 <= fault.status < 400:
+        return "Check --base-url and --model."
+    return "See the server's log, then run the command again."
+
+
+def _fault_of(state: tenacity.RetryCallState) -> Fault:
+    error = state.outcome.exception() if state.outcome else None
+    assert isinstance(error, Fault)
+    return error
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    backoff = tenacity.wait_exponential(FIRST_WAIT_S, max=8) + tenacity.wait_random(0, FIRST_WAIT_S / 2)
+    return max(backoff(state), _fault_of(state).retry_after)

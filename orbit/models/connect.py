@@ -1,0 +1,159 @@
+"""From the settings to a model that is ready: a given server, one on loopback, or the embedded runtime."""
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from orbit.errors import Unavailable, UsageError
+from orbit.events import Emit, Notice
+from orbit.models.address import Address, parse_address
+from orbit.models.base import Model
+from orbit.models.client import ServedModel, advice_for
+from orbit.models.embedded import run_embedded
+from orbit.models.faults import Fault
+from orbit.models.servers import LLAMA, Listed, Server, Site, identify
+from orbit.models.transport import Transport
+from orbit.models.weights import can_embed
+from orbit.settings import ModelSettings
+
+USUAL_ADDRESSES = ("127.0.0.1:11434", "127.0.0.1:8080", "127.0.0.1:1234")
+"""Ollama, llama-server and LM Studio."""
+PATIENCE_S = 10
+DISCOVERY_PATIENCE_S = 2
+
+
+def connect(settings: ModelSettings, emit: Emit) -> Model:
+    try:
+        model = _connect(settings, emit)
+    except Fault as fault:
+        raise Unavailable("The model server stopped answering. Run the command again.") from fault
+    if settings.context_window and model.window < settings.context_window:
+        text = f"The window is {model.window} tokens, not the {settings.context_window} that you set."
+        emit(Notice(f"{text} {model.window_advice}", warning=True))
+    return model
+
+
+def _connect(settings: ModelSettings, emit: Emit) -> Model:
+    key = _read_key(settings.api_key_env)
+    if settings.base_url:
+        server = _reach(Transport(parse_address(settings.base_url), key), settings.timeout_s, emit)
+    elif found := _discover(settings, key, emit):
+        server = found
+    else:
+        return run_embedded(settings, emit)
+    listed = _named(server, settings.model, emit) if settings.model else _obvious(server)
+    profile = server.kind.profile(server.site, listed, settings)
+    return ServedModel(server.site.transport, profile, settings.timeout_s, emit)
+
+
+def _read_key(variable: str | None) -> str:
+    if not variable:
+        return ""
+    if not re.fullmatch(r"[A-Za-z_]\w*", variable, re.ASCII):  # Not shown: it may be the key itself.
+        raise UsageError("api_key_env must be the name of an environment variable, not the key itself.")
+    key = os.environ.get(variable, "").strip()
+    if not key:
+        raise UsageError(f"api_key_env names {variable}, which is not set. Export it, or drop the setting.")
+    if not (key.isascii() and key.isprintable()):
+        raise UsageError(f"{variable} holds characters that no key has. Set it again.")
+    return key
+
+
+def _reach(transport: Transport, timeout_s: float, emit: Emit) -> Server:
+    try:
+        return _identify_once_loaded(Site(transport, min(PATIENCE_S, timeout_s)), timeout_s, emit)
+    except Fault as fault:
+        raise Unavailable(
+            f"No model server answers at {transport.address.root} ({transport.presentable(fault)}). "
+            "Start the server, or correct --base-url."
+        ) from fault
+
+
+def _identify_once_loaded(site: Site, timeout_s: float, emit: Emit) -> Server:
+    give_up = time.monotonic() + timeout_s
+    waiting = False
+    while True:
+        try:
+            return identify(site)
+        except Fault as fault:
+            if not fault.loading or time.monotonic() > give_up:
+                raise
+        if not waiting:
+            emit(Notice(f"Waiting for the server at {site.root} to load its model."))
+        waiting = True
+        time.sleep(0.25)
+
+
+def discovery_addresses() -> list[Address]:
+    if (listed := os.environ.get("ORBIT_DISCOVER")) is not None:
+        addresses = [parse_address(text, "ORBIT_DISCOVER") for text in listed.split(",") if text.strip()]
+        if remote := next((address for address in addresses if not address.loopback), None):
+            raise UsageError(f"ORBIT_DISCOVER: {remote.root} is not on this machine. Give it as --base-url.")
+        return addresses
+    addresses = [parse_address(text) for text in USUAL_ADDRESSES]
+    host = os.environ.get("OLLAMA_HOST", "").strip()
+    if host and "://" not in host:  # Ollama lets either half of host:port be left out.
+        host = re.sub(r"^(?=:\d+$)", "127.0.0.1", host if re.search(r":\d+$", host) else f"{host}:11434")
+    with contextlib.suppress(UsageError):
+        if (ollama := parse_address(host)).loopback:
+            addresses[0] = ollama
+    return addresses
+
+
+def _discover(settings: ModelSettings, key: str, emit: Emit) -> Server | None:
+    """The server on loopback to use, or None for the embedded runtime."""
+    servers = []
+    for address in discovery_addresses():
+        with contextlib.suppress(Fault):
+            site = Site(Transport(address, key), DISCOVERY_PATIENCE_S)
+            servers.append(_identify_once_loaded(site, settings.timeout_s, emit))
+    servers = [server for server in servers if any(model.suitable for model in server.models)]
+    if not settings.model:
+        busy = [server for server in servers if any(it.loaded and it.suitable for it in server.models)]
+        return next(iter(busy or servers), None)
+    found = next((server for server in servers if server.find(settings.model)), None)
+    if found or can_embed(settings.model):
+        return found
+    offers = "".join(f" On {server}: {_names(server.models)}." for server in servers)
+    raise Unavailable(
+        f"No server on this machine lists the model {settings.model!r}.{offers} Start its server, give "
+        "--base-url, or give --model a GGUF file or a hub repository (OWNER/NAME) to run embedded."
+    )
+
+
+def _named(server: Server, name: str, emit: Emit) -> Listed:
+    if found := server.find(name):
+        return found
+    if not server.kind.to_add_a_model:
+        return Listed(name)
+    if server.kind is LLAMA and len(server.models) == 1:  # It answers to any name, from its one model.
+        only = server.models[0]
+        if PurePath(name).name.lower() not in only.name.lower():
+            emit(Notice(f"{server} serves {only.name}, not {name}. That is the model in use.", warning=True))
+        return only
+    raise Unavailable(
+        f"{server} has no model {name!r}. It has: {_names(server.models)}. {server.kind.to_add_a_model}"
+    )
+
+
+def _obvious(server: Server) -> Listed:
+    """The loaded model, or the only one."""
+    suitable = [model for model in server.models if model.suitable]
+    candidates = [model for model in suitable if model.loaded] or suitable
+    if len(candidates) == 1:
+        return candidates[0]
+    if candidates:
+        raise UsageError(f"Choose a model with --model. On {server}: {_names(suitable)}.")
+    if denial := server.site.denial:
+        raise Unavailable(f"The server at {server.site.root} answers {denial.status}. {advice_for(denial)}")
+    if server.kind.to_add_a_model:
+        raise Unavailable(f"{server} has no local model that writes text. {server.kind.to_add_a_model}")
+    raise UsageError(f"The server at {server.site.root} lists no models. Name one with --model.")
+
+
+def _names(models: Sequence[Listed]) -> str:
+    more = f" and {len(models) - 30} more" if len(models) > 30 else ""
+    return ", ".join(model.name for model in models[:30]) + more or "none"

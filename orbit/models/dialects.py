@@ -1,0 +1,153 @@
+"""The two wire formats, OpenAI's and Ollama's, and the parts of a request that a server may refuse."""
+
+import enum
+import re
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from orbit.models.base import Request
+from orbit.models.faults import Fault
+from orbit.models.loose import count_at, dig, list_at, text_at
+
+
+class Option(enum.Enum):
+    """Something that a request can do without: its name for the user, and how a refusal speaks of it.
+
+    The first match wins: "prefill is incompatible with enable_thinking" is about the prefill.
+    """
+
+    PREFILL = "a prefilled reply", r"prefill|continue_final|add_generation_prompt|(last|final) message"
+    THINKING = "the thinking switch", r"think|chat_template_kwargs"
+    EFFORT = "reasoning_effort", r"reasoning"
+    STREAM_USAGE = "usage counts in a stream", r"stream_options|include_usage|usage_stats|timings_per"
+    STREAM = "streaming", r"\bstream(ing)?\b"
+    MAX_TOKENS = "max_tokens (max_completion_tokens takes its place)", r"max_completion_tokens"
+    TEMPERATURE = "a temperature", r"temperature"
+    SYSTEM = "a system message", r"system\W+(role|message|prompt)|role\W+system|roles must alternate"
+
+    def __init__(self, label: str, pattern: str) -> None:
+        self.label = label
+        self.pattern = pattern
+
+    def is_refused_by(self, fault: Fault) -> bool:
+        refusal = fault.status in (400, 404, 422, 500, 501) and not fault.overflow
+        if fault.passing and not re.search(r"support|incompatible", fault.evidence, re.IGNORECASE):
+            return False
+        return refusal and bool(re.search(self.pattern, fault.evidence, re.IGNORECASE))
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """One message of a reply. The counts are totals so far, and 0 where the server gave none."""
+
+    text: str = ""
+    reasoning: str = ""
+    finish: str = ""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+class Dialect(Protocol):
+    @property
+    def url(self) -> str: ...
+
+    def body(self, request: Request, options: Set[Option]) -> dict[str, Any]: ...
+
+    def chunk(self, data: Any) -> Chunk: ...
+
+
+def _messages(request: Request, options: Set[Option]) -> list[dict[str, str]]:
+    turns = [("system", request.system), ("user", request.user)]
+    if Option.SYSTEM not in options:
+        turns = [("user", "\n\n".join(filter(None, (request.system, request.user))))]
+    if Option.PREFILL in options:
+        turns.append(("assistant", request.prefill))
+    return [{"role": role, "content": content} for role, content in turns]
+
+
+@dataclass(frozen=True)
+class OpenAI:
+    api: str
+    model: str
+    extras: Mapping[Option, Mapping[str, Any]] = field(default_factory=dict)
+    """The fields by which this server differs, under the option that they belong to."""
+
+    @property
+    def url(self) -> str:
+        return f"{self.api}/chat/completions"
+
+    def body(self, request: Request, options: Set[Option]) -> dict[str, Any]:
+        fields: dict[Option, dict[str, Any]] = {
+            Option.THINKING: {"chat_template_kwargs": {"enable_thinking": request.think}},
+            Option.EFFORT: {"reasoning_effort": "none"},
+            Option.STREAM_USAGE: {"stream_options": {"include_usage": True}},
+            Option.TEMPERATURE: {"temperature": request.temperature},
+        }
+        body = {
+            "model": self.model,
+            "messages": _messages(request, options),
+            "stream": Option.STREAM in options,
+            "max_tokens" if Option.MAX_TOKENS in options else "max_completion_tokens": request.max_tokens,
+        }
+        for option in Option:
+            if option in options:
+                body |= {**fields.get(option, {}), **self.extras.get(option, {})}
+        return body
+
+    def chunk(self, data: Any) -> Chunk:
+        if data == "[DONE]":
+            return Chunk(finish="done")
+        choice = dig(data, "choices", 0)
+        whole = dig(choice, "message")
+        part = dig(choice, "delta") or whole
+        blocks = "".join(text_at(block, "text") for block in list_at(part, "content"))
+        timed_prompt = count_at(data, "timings", "prompt_n") + count_at(data, "timings", "cache_n")
+        return Chunk(
+            text_at(part, "content") or blocks or text_at(part, "tool_calls", 0, "function", "arguments"),
+            text_at(part, "reasoning_content") or text_at(part, "reasoning"),
+            text_at(choice, "finish_reason") or ("done" if whole and part is whole else ""),
+            count_at(data, "usage", "prompt_tokens") or timed_prompt,
+            count_at(data, "usage", "completion_tokens") or count_at(data, "timings", "predicted_n"),
+        )
+
+
+@dataclass(frozen=True)
+class Ollama:
+    """The native API. Ollama's /v1 ignores `num_ctx` and cuts a long prompt without a word."""
+
+    root: str
+    model: str
+    window: int
+    """The same in every request, since a change reloads the model."""
+    no_thinking: bool | str | None
+    """The value of `think` that asks for least, or None for a model that would refuse the field."""
+
+    @property
+    def url(self) -> str:
+        return f"{self.root}/api/chat"
+
+    def body(self, request: Request, options: Set[Option]) -> dict[str, Any]:
+        sampling: dict[str, float] = {"num_ctx": self.window, "num_predict": request.max_tokens}
+        if Option.TEMPERATURE in options:
+            sampling["temperature"] = request.temperature
+        body = {
+            "model": self.model,
+            "messages": _messages(request, options),
+            "stream": Option.STREAM in options,
+            "truncate": False,
+            "shift": False,
+            "options": sampling,
+        }
+        if Option.THINKING in options and self.no_thinking is not None:
+            body["think"] = request.think or self.no_thinking
+        return body
+
+    def chunk(self, data: Any) -> Chunk:
+        return Chunk(
+            text_at(data, "message", "content"),
+            text_at(data, "message", "thinking"),
+            (text_at(data, "done_reason") or "done") if dig(data, "done") else "",
+            count_at(data, "prompt_eval_count"),
+            count_at(data, "eval_count"),
+        )

@@ -1,0 +1,96 @@
+"""What a server's failure means: passing or final, and whether the prompt was too long."""
+
+import json
+import re
+import time
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+
+from orbit.models.loose import count_at, dig, text_at
+
+LONGEST_WAIT_S = 300
+"""A server that asks for a longer pause is treated as unavailable: the build can be resumed."""
+
+_OVERFLOW = re.compile(
+    r"exceed_context_size|context_length_exceeded|maximum context length|maximum model length"
+    r"|(exceeds?|(greater|longer) than) (the )?(\w+ ){0,2}context (length|window|size)"
+    r"|prompt (is )?too long|prompt exceeds max|token count .{0,30}exceeds",
+    re.IGNORECASE,
+)
+_LASTING = re.compile(
+    r"template|jinja|raise_exception|role.{0,20}not supported|roles must alternate"
+    r"|insufficient[_ ](quota|balance)|credit.balance|requires more system memory|unable to load model",
+    re.IGNORECASE,
+)
+
+
+class Fault(Exception):
+    """One failed exchange. `status` is 0 when the connection itself failed."""
+
+    def __init__(self, message: str, status: int = 0, body: str = "", retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
+        self.evidence = f"{message} {body[:4000]}"
+        """The message with the rest of the body, where the name of a refused field may be."""
+
+    @property
+    def overflow(self) -> bool:
+        return self.status == 413 or bool(_OVERFLOW.search(self.evidence))
+
+    @property
+    def loading(self) -> bool:
+        return self.status == 503 and "loading" in self.evidence.lower()
+
+    @property
+    def crowded(self) -> bool:
+        """llama-server's slots share one window, and the requests in flight filled it together."""
+        return self.status == 500 and "context size has been exceeded" in self.evidence.lower()
+
+    @property
+    def passing(self) -> bool:
+        """Judged by the text too, since llama-server reports a broken chat template as a 500."""
+        if self.overflow or _LASTING.search(self.evidence) or self.retry_after > LONGEST_WAIT_S:
+            return False
+        return self.status in (0, 408, 425, 429) or (self.status >= 500 and self.status not in (501, 505))
+
+
+class Unreachable(Fault):
+    """Nothing accepted the connection."""
+
+
+class TimedOut(Fault):
+    """Final, because the same request would take as long again."""
+
+    @property
+    def passing(self) -> bool:
+        return False
+
+
+def http_fault(status: int, body: str, retry_after: str) -> Fault:
+    try:
+        message = _message(json.loads(body))
+    except (ValueError, RecursionError):
+        message = ""
+    return Fault(f"HTTP {status}: {message or body}", status, body, _seconds(retry_after))
+
+
+def raise_if_error(data: Any) -> None:
+    """A failure after generation began arrives inside a 200."""
+    if dig(data, "error") or dig(data, "object") == "error" or dig(data, "success") is False:
+        code = count_at(data, "error", "code") or count_at(data, "code")
+        body = json.dumps(data)
+        raise Fault(_message(data) or body, code if 400 <= code < 600 else 500, body)
+
+
+def _message(data: Any) -> str:
+    places = (("error", "message"), ("error",), ("message",), ("detail",), ("msg",))
+    return next((text for place in places if (text := text_at(data, *place))), "")
+
+
+def _seconds(retry_after: str) -> float:
+    """The header holds either seconds or a date."""
+    if re.fullmatch(r"\d+(\.\d+)?", retry_after.strip()):
+        return float(retry_after)
+    date = parsedate_tz(retry_after)
+    return max(0.0, mktime_tz(date) - time.time()) if date else 0.0

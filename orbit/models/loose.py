@@ -1,0 +1,28 @@
+"""Reading JSON from servers that leave fields out, set them to null or give them another type."""
+
+from typing import Any
+
+
+def dig(data: Any, *path: str | int) -> Any:
+    for step in path:
+        try:
+            data = data[step] if isinstance(data, dict | list) else None
+        except (LookupError, TypeError):
+            return None
+    return data
+
+
+def text_at(data: Any, *path: str | int) -> str:
+    value = dig(data, *path)
+    return value if isinstance(value, str) else ""
+
+
+def count_at(data: Any, *path: str | int) -> int:
+    """0 where there is no positive whole number."""
+    value = dig(data, *path)
+    return value if type(value) is int and value > 0 else 0
+
+
+def list_at(data: Any, *path: str | int) -> list[Any]:
+    value = dig(data, *path)
+    return value if isinstance(value, list) else []

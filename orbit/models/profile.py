@@ -1,0 +1,48 @@
+"""What is known of one model on one server, once both have been looked at."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from orbit.models.dialects import Dialect
+
+DEFAULT_WINDOW = 16384
+
+
+@dataclass(frozen=True)
+class Window:
+    tokens: int
+    source: str
+    advice: str
+
+
+@dataclass(frozen=True)
+class Profile:
+    kind: str
+    name: str
+    dialect: Dialect
+    window: Window
+    prefill: bool = False
+    thinks: bool | None = None
+    """None where the server does not tell."""
+    may_cut: bool = False
+    """The server can shorten a prompt silently, and counts well enough for that to be noticed."""
+    unload: Callable[[], object] | None = None
+    """Recovers a server that hangs."""
+
+
+def loaded_window(loaded: int, wanted: int | None, advice: str) -> Window:
+    """A window fixed when the server loaded the model. The setting can narrow it but not widen it."""
+    if wanted and not 0 < loaded <= wanted:
+        return Window(wanted, "set by --context-window", "Raise --context-window, up to the server's own.")
+    if loaded:
+        return Window(loaded, "reported by the server", advice)
+    unknown = "Set --context-window to the window that the server loaded."
+    return Window(DEFAULT_WINDOW, "assumed, as the server does not tell", unknown)
+
+
+def chosen_window(trained: int, wanted: int | None) -> Window:
+    """A window that ORBIT picks. The default is capped because memory grows with it."""
+    if 0 < trained <= (wanted or DEFAULT_WINDOW):
+        return Window(trained, "the model's limit", "Choose a model with a longer window, with --model.")
+    source = "set by --context-window" if wanted else "ORBIT's default"
+    return Window(wanted or DEFAULT_WINDOW, source, "Raise --context-window.")

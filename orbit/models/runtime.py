@@ -1,0 +1,45 @@
+"""The embedded runtime's process: llama.cpp's server on a free loopback port.
+
+It reads its settings as one JSON line on stdin, which keeps the key out of the process list, and
+writes its address on stdout. It exits when stdin closes, which happens however its parent ends.
+"""
+
+import json
+import os
+import sys
+import threading
+
+
+def _exit_with_parent() -> None:
+    sys.stdin.buffer.read()
+    os._exit(0)
+
+
+def main() -> None:
+    settings = json.loads(sys.stdin.buffer.readline())
+    watcher = threading.Thread(target=_exit_with_parent, daemon=True)
+    watcher.start()
+    answer = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # Whatever the library prints belongs in the log.
+
+    import xllamacpp
+
+    params = xllamacpp.CommonParams()
+    params.model.path = settings["path"]
+    params.n_ctx = settings["window"]
+    params.api_keys = [settings["key"]]
+    params.hostnames = ["127.0.0.1"]
+    params.port = 0
+    params.n_parallel = 1  # More slots would split the window or share it.
+    params.cache_ram_mib = 1024
+    params.ui = params.endpoint_slots = params.warmup = False
+    params.verbosity = 2  # Warnings and errors.
+    if settings["threads"]:
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
+    server = xllamacpp.Server(params)
+    print(server.listening_address, file=answer, flush=True)
+    watcher.join()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,238 @@
+"""The kinds of server: how each is recognised, what it serves, and how to talk to it.
+
+Only bodies tell them apart, since LM Studio answers 200 on any path.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from orbit.models.base import Request
+from orbit.models.dialects import Ollama, OpenAI, Option
+from orbit.models.faults import Fault, TimedOut, Unreachable
+from orbit.models.loose import count_at, dig, list_at, text_at
+from orbit.models.profile import Profile, Window, chosen_window, loaded_window
+from orbit.models.transport import Transport
+from orbit.settings import ModelSettings
+
+_PROBE = Request("", "Say something.", max_tokens=1, temperature=0, prefill="Something like thi")
+_LM_STUDIO_WINDOW = 4096
+
+
+@dataclass(frozen=True)
+class Listed:
+    name: str
+    loaded: bool = False
+    window: int = 0
+    suitable: bool = True
+    """False for what must not be picked unasked: an embedding model, or one relayed to a cloud."""
+
+
+class Site:
+    """A server's pages, each fetched once. One that it lacks or withholds reads as None."""
+
+    def __init__(self, transport: Transport, patience_s: float) -> None:
+        self.transport = transport
+        self.root = transport.address.root
+        self.denial: Fault | None = None
+        self._patience_s = patience_s
+        self._pages: dict[str, Any] = {}
+
+    def get(self, url: str) -> Any:
+        if url not in self._pages:
+            try:
+                self._pages[url] = self.transport.fetch(url, seconds=self._patience_s)
+            except Fault as fault:
+                if isinstance(fault, Unreachable | TimedOut) or fault.loading:
+                    raise
+                if fault.status in (401, 403):
+                    self.denial = fault
+                self._pages[url] = None
+        return self._pages[url]
+
+    def post(self, path: str, body: Any, seconds: float = 30) -> Any:
+        try:
+            return self.transport.fetch(self.root + path, body, seconds)
+        except Fault:
+            return None
+
+    @property
+    def api(self) -> str:
+        apis = self.transport.address.apis
+        return next((api for api in apis if list_at(self.get(f"{api}/models"), "data")), apis[0])
+
+    @property
+    def listing(self) -> list[Any]:
+        return [entry for entry in list_at(self.get(f"{self.api}/models"), "data") if text_at(entry, "id")]
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    recognises: Callable[[Site], bool]
+    models: Callable[[Site], list[Listed]]
+    profile: Callable[[Site, Listed, ModelSettings], Profile]
+    to_add_a_model: str = ""
+    """Empty where the list proves nothing, because the server may serve names that it does not list."""
+
+
+def _ollama_models(site: Site) -> list[Listed]:
+    def entries(path: str) -> dict[str, Any]:
+        listed = list_at(site.get(site.root + path), "models")
+        return {text_at(entry, "name") or text_at(entry, "model"): entry for entry in listed}
+
+    def suitable(name: str, entry: Any) -> bool:
+        embeds = "embed" in name or "bert" in text_at(entry, "details", "family")
+        return not (embeds or dig(entry, "remote_host") or name.endswith((":cloud", "-cloud")))
+
+    loaded = entries("/api/ps")
+    known = loaded | entries("/api/tags")
+    return [Listed(name, name in loaded, 0, suitable(name, entry)) for name, entry in known.items() if name]
+
+
+def _ollama(site: Site, model: Listed, settings: ModelSettings) -> Profile:
+    shown = site.post("/api/show", {"model": model.name})
+    architecture = text_at(shown, "model_info", "general.architecture")
+    window = chosen_window(
+        count_at(shown, "model_info", f"{architecture}.context_length"), settings.context_window
+    )
+    capabilities = list_at(shown, "capabilities")
+    thinks = "thinking" in capabilities if capabilities else None
+    least = "low" if architecture == "gptoss" else False  # gpt-oss takes levels, and has no "off".
+    dialect = Ollama(site.root, model.name, window.tokens, None if thinks is False else least)
+    probe = dialect.body(_PROBE, {Option.PREFILL, Option.THINKING}) | {"_debug_render_only": True}
+    rendered = site.post("/api/chat", probe, settings.timeout_s)  # This also loads the model.
+    return Profile(
+        OLLAMA.name,
+        model.name,
+        dialect,
+        window,
+        prefill=text_at(rendered, "_debug_info", "rendered_template").endswith(_PROBE.prefill),
+        thinks=thinks,
+        may_cut=True,
+        unload=lambda: site.post("/api/generate", {"model": model.name, "keep_alive": 0}),
+    )
+
+
+def _llama_models(site: Site) -> list[Listed]:
+    """Only a router, which loads models on demand, gives each a status."""
+    listed = [Listed(it["id"], text_at(it, "status", "value") in ("", "loaded")) for it in site.listing]
+    return listed or [Listed(text_at(site.get(f"{site.root}/props"), "model_path") or "default", True)]
+
+
+def _llama(site: Site, model: Listed, settings: ModelSettings) -> Profile:
+    dialect = OpenAI(site.api, model.name, {Option.STREAM_USAGE: {"timings_per_token": True}})
+    probe = dialect.body(_PROBE, {Option.PREFILL, Option.THINKING})
+    rendered = text_at(site.post("/apply-template", probe, settings.timeout_s), "prompt")
+    props = site.get(f"{site.root}/props")
+    if dig(props, "role") == "router":
+        props = site.get(f"{site.root}/props?model={quote(model.name)}")
+    template = text_at(props, "chat_template")
+    loaded = count_at(props, "default_generation_settings", "n_ctx")
+    advice = "Start llama-server with a larger -c (--ctx-size), or with fewer slots (-np)."
+    return Profile(
+        LLAMA.name,
+        model.name,
+        dialect,
+        loaded_window(loaded, settings.context_window, advice),
+        prefill=not rendered or rendered.endswith(_PROBE.prefill),  # --no-prefill-assistant turns it off.
+        thinks=any(word in template.lower() for word in ("think", "reasoning")) if template else None,
+    )
+
+
+def _lm_studio_models(site: Site) -> list[Listed]:
+    models = []
+    for entry in list_at(site.get(f"{site.root}/api/v1/models"), "models"):
+        key, writes = text_at(entry, "key"), text_at(entry, "type") != "embedding"
+        instances = [
+            Listed(text_at(it, "id") or key, True, count_at(it, "config", "context_length"), writes)
+            for it in list_at(entry, "loaded_instances")
+        ]
+        models += instances or [Listed(key, suitable=writes)]
+    return models
+
+
+def _lm_studio(site: Site, model: Listed, settings: ModelSettings) -> Profile:
+    advice = "Load the model in LM Studio with a larger context length (lms load --context-length)."
+    window = loaded_window(model.window, settings.context_window, advice)
+    if not model.window and not settings.context_window:
+        window = Window(_LM_STUDIO_WINDOW, "LM Studio's default, as the model is not loaded yet", advice)
+    return Profile(LM_STUDIO.name, model.name, OpenAI(site.api, model.name), window, may_cut=True)
+
+
+def _listed_models(site: Site) -> list[Listed]:
+    return [
+        Listed(
+            entry["id"],
+            window=count_at(entry, "max_model_len") or count_at(entry, "context_length"),
+            suitable="embed" not in entry["id"].lower(),
+        )
+        for entry in site.listing
+    ]
+
+
+def _vllm(site: Site, model: Listed, settings: ModelSettings) -> Profile:
+    window = loaded_window(model.window, settings.context_window, "Start vLLM with a larger --max-model-len.")
+    extras: dict[Option, dict[str, Any]] = {
+        Option.PREFILL: {"continue_final_message": True, "add_generation_prompt": False},
+        Option.STREAM_USAGE: {"stream_options": {"include_usage": True, "continuous_usage_stats": True}},
+    }
+    return Profile(VLLM.name, model.name, OpenAI(site.api, model.name, extras), window, prefill=True)
+
+
+def _generic(site: Site, model: Listed, settings: ModelSettings) -> Profile:
+    window = loaded_window(model.window, settings.context_window, "Start the server with a larger window.")
+    return Profile(GENERIC.name, model.name, OpenAI(site.api, model.name), window)
+
+
+OLLAMA = Kind(
+    "Ollama",
+    lambda site: bool(text_at(site.get(f"{site.root}/api/version"), "version")),
+    _ollama_models,
+    _ollama,
+    "Fetch one with `ollama pull NAME`.",
+)
+LLAMA = Kind(
+    "llama-server",
+    lambda site: dig(site.get(f"{site.root}/props"), "default_generation_settings") is not None,
+    _llama_models,
+    _llama,
+    "Start llama-server with the model that you want.",
+)
+LM_STUDIO = Kind(
+    "LM Studio",
+    lambda site: bool(text_at(site.get(f"{site.root}/api/v1/models"), "models", 0, "key")),
+    _lm_studio_models,
+    _lm_studio,
+    "Download one in LM Studio.",
+)
+VLLM = Kind(
+    "vLLM",
+    lambda site: any(dig(entry, "owned_by") == "vllm" for entry in site.listing),
+    _listed_models,
+    _vllm,
+    "Start vLLM with the model that you want.",
+)
+GENERIC = Kind("the OpenAI-compatible server", lambda site: True, _listed_models, _generic)
+KINDS = (OLLAMA, LLAMA, LM_STUDIO, VLLM, GENERIC)
+
+
+@dataclass(frozen=True)
+class Server:
+    site: Site
+    kind: Kind
+    models: tuple[Listed, ...]
+
+    def __str__(self) -> str:
+        return f"{self.kind.name} at {self.site.root}"
+
+    def find(self, name: str) -> Listed | None:
+        spellings = (name.lower(), f"{name.lower()}:latest")
+        return next((model for model in self.models if model.name.lower() in spellings), None)
+
+
+def identify(site: Site) -> Server:
+    """Raises `Fault` for a server that is dead or still loading."""
+    kind = next(kind for kind in KINDS if kind.recognises(site))
+    return Server(site, kind, tuple(kind.models(site)))

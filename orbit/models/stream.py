@@ -1,0 +1,149 @@
+"""Gathers a streamed reply, and stops it as soon as the rest would be waste."""
+
+import contextlib
+import io
+import re
+import time
+from collections.abc import Iterator
+from typing import Literal
+
+from orbit.models.base import Reply, Request, Usage
+from orbit.models.dialects import Chunk
+from orbit.models.faults import Fault
+from orbit.models.repeats import is_looping
+from orbit.models.tokens import TokenCounter
+from orbit.models.transport import Deadline, Oversized
+
+Finish = Literal["stop", "length", "repeat"]
+
+LARGEST_REPLY = 500_000
+"""Characters. It bounds a server that ignores the output cap."""
+STALL_S = 300
+"""The longest silence in the middle of a reply. Reading the prompt may take much longer."""
+DRAIN_CHUNKS = 8
+DRAIN_S = 2
+
+_ABORTED = {"error", "abort", "aborted", "network_error", "insufficient_system_resource"}
+_CUT_OFF = {"length", "max_tokens", "model_context_window_exceeded"}
+_THOUGHT = re.compile(
+    r"\s*(?:<think>|<thinking>|\[THINK\]|<\|channel>thought)(.*?)"
+    r"(?:</think>|</thinking>|\[/THINK\]|<channel\|>|\Z)",
+    re.DOTALL,
+)
+
+
+def prompt_of(request: Request) -> str:
+    return f"{request.system}\n{request.user}\n{request.prefill}"
+
+
+class Stream:
+    """One reply as it arrives. `thinking_cap` is in tokens."""
+
+    def __init__(self, request: Request, thinking_cap: int, counter: TokenCounter) -> None:
+        self._request = request
+        self._thinking_cap = thinking_cap
+        self._counter = counter
+        self._text = io.StringIO(newline="")
+        self._reasoning = io.StringIO(newline="")
+        self._ending = ""
+        self._verdict: Finish | None = None
+        self._kept: int | None = None
+        self.prompt_tokens = 0
+        self._completion_tokens = 0
+
+    def read(self, chunks: Iterator[Chunk], deadline: Deadline) -> None:
+        try:
+            self._read(chunks, deadline)
+        except Oversized:
+            self._verdict = "length"
+        except Fault:
+            if not self._ending:
+                raise
+        if self._ending in _ABORTED:
+            raise Fault(f"it gave up on the reply ({self._ending})")
+        if not self._ending and not self._verdict:
+            raise Fault("the reply broke off" if self._size else "its answer holds no reply")
+
+    def reply(self) -> Reply:
+        text, reasoning = self._parts()
+        finish = self._verdict or ("length" if self._ending in _CUT_OFF else "stop")
+        return Reply(_encodable(text), self._request.prefill, finish, self.usage(), _encodable(reasoning))
+
+    def usage(self) -> Usage:
+        """Nothing for a request that failed before it produced anything."""
+        if not (self._size or self._ending or self._verdict):
+            return Usage()
+        written = self._text.getvalue().removeprefix(self._request.prefill) + self._reasoning.getvalue()
+        return Usage(
+            1,
+            self.prompt_tokens or self._counter.likely(prompt_of(self._request)),
+            self._completion_tokens or self._counter.likely(written),
+            estimated=not self.prompt_tokens or bool(written and not self._completion_tokens),
+        )
+
+    @property
+    def _size(self) -> int:
+        return self._text.tell() + self._reasoning.tell()
+
+    def _read(self, chunks: Iterator[Chunk], deadline: Deadline) -> None:
+        judged = 0
+        for chunk in chunks:
+            self._add(chunk)
+            if chunk.finish == "done":
+                break
+            if self._ending:
+                deadline.allow(DRAIN_S)  # Only the usage is still to come.
+            elif self._size > judged + judged // 1000:  # Judging reads the whole reply, so it thins out.
+                judged = self._size
+                deadline.allow(STALL_S)
+                if verdict := self._judge():
+                    self._stop(verdict, chunks, deadline)
+                    break
+        if self._size > LARGEST_REPLY:
+            self._verdict, self._kept = "length", LARGEST_REPLY
+
+    def _add(self, chunk: Chunk) -> None:
+        self._text.write(chunk.text)
+        self._reasoning.write(chunk.reasoning)
+        self._ending = self._ending or chunk.finish
+        self.prompt_tokens = chunk.prompt_tokens or self.prompt_tokens
+        self._completion_tokens = chunk.completion_tokens or self._completion_tokens
+
+    def _judge(self) -> Finish | None:
+        if self._size > LARGEST_REPLY:
+            return "length"
+        text, reasoning = self._parts()
+        if is_looping(text or reasoning):
+            return "repeat"
+        if not text.strip():
+            return "length" if self._counter.likely(reasoning) > self._thinking_cap else None
+        prefill, enough = self._request.prefill, self._request.enough
+        may_be_echo = prefill.startswith(text)
+        return "stop" if prefill and enough and not may_be_echo and enough(text) else None
+
+    def _stop(self, verdict: Finish, chunks: Iterator[Chunk], deadline: Deadline) -> None:
+        """Most servers count only at the end, so a reply that is about to end is allowed to."""
+        kept = self._text.tell()
+        if not self._completion_tokens:
+            deadline.allow(DRAIN_S)
+            backlog_until = time.monotonic() + 0.05  # What has already arrived costs nothing to read.
+            with contextlib.suppress(Fault):
+                for count, chunk in enumerate(chunks):
+                    self._add(chunk)
+                    patience_over = count >= DRAIN_CHUNKS and time.monotonic() > backlog_until
+                    if self._size > LARGEST_REPLY or (patience_over and not self._ending):
+                        break
+        if not self._ending or self._ending in _CUT_OFF | _ABORTED:
+            self._verdict, self._kept, self._ending = verdict, kept, ""
+
+    def _parts(self) -> tuple[str, str]:
+        """The answer without an echoed prefill, and the thinking, whether it came apart or in tags."""
+        text, reasoning = self._text.getvalue()[: self._kept], self._reasoning.getvalue()
+        if thought := _THOUGHT.match(text):
+            text, reasoning = text[thought.end() :].lstrip("\r\n"), reasoning + thought[1]
+        return text.removeprefix(self._request.prefill), reasoning
+
+
+def _encodable(text: str) -> str:
+    """Joins a surrogate pair that two chunks split, and replaces a lone half."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
