@@ -56,14 +56,20 @@ def user_file() -> Path:
     return platformdirs.user_config_path("orbit") / "orbit.toml"
 
 
-def load_config(flags: Mapping[str, object], file: Path | None, approve: Approve) -> Config:
-    """`flags` are by name, such as `base_url`. A `file` stands in for ./orbit.toml, and is trusted."""
+def load_config(
+    flags: Mapping[str, object], file: Path | None, approve: Approve | None, project_file: Path = PROJECT_FILE
+) -> Config:
+    """`flags` are by name, such as `base_url`. A `file` stands in for ./orbit.toml, and is trusted.
+
+    `approve` is None for a caller that only shows the settings.
+    """
     layers = [_read(user_file())] if user_file().exists() else []
     if file is not None:
         layers.append(_read(file))
-    elif PROJECT_FILE.exists():
-        layers.append(_read(PROJECT_FILE))
-        _require_consent(layers[-1], approve)
+    elif project_file.exists():
+        layers.append(_read(project_file))
+        if approve is not None:
+            _require_consent(layers[-1], approve)
     for variable, key in VARIABLES.items():
         if value := os.environ.get(variable, "").strip():
             layers.append(_validated(variable, {key: value}))
@@ -146,11 +152,11 @@ def _require_consent(layer: Layer, approve: Approve) -> None:
     )
     if not asks:
         return
-    mark = user_file().parent / "trusted" / digest(bytes(PROJECT_FILE.resolve()), repr(layer.values))
+    mark = user_file().parent / "trusted" / digest(bytes(Path(layer.source).resolve()), repr(layer.values))
     if mark.exists():
         return
-    shown = f"./{PROJECT_FILE} asks for more than the defaults:\n{asks}"
+    shown = f"{layer.source} asks for more than the defaults:\n{asks}"
     if not approve(shown):
-        raise UsageError(f"{shown}\nIf you trust it, run again with --yes or --config {PROJECT_FILE}.")
+        raise UsageError(f"{shown}\nIf you trust it, run again with --yes or --config {layer.source}.")
     mark.parent.mkdir(parents=True, exist_ok=True)
     mark.touch()

@@ -29,7 +29,9 @@ def load_spec(path: Path) -> Spec:
 def _parse(path: Path) -> object:
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f'it is over {MAX_BYTES // 10**6} MB. Move interfaces out with "interface_file".')
+            raise ValueError(
+                f'it is over {MAX_BYTES // 10**6} MB. Move interfaces out with "interface_file".'
+            )
         allow = jsonyx.allow.COMMENTS | jsonyx.allow.TRAILING_COMMA
         return jsonyx.read(path, allow=allow, hooks={"object": _without_duplicates})
     except OSError as error:

@@ -1,0 +1,1 @@
+"""From a spec to tasks in a DAG, with no model."""

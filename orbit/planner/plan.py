@@ -1,0 +1,86 @@
+"""The plan: one task per file, and what ties them together."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import networkx as nx
+
+from orbit.contract.base import Contract, Hole
+from orbit.errors import UsageError
+from orbit.spec.schema import Spec
+from orbit.text import digest, suggestion
+from orbit.verify.base import Check
+
+
+@dataclass(frozen=True)
+class Risk:
+    score: float
+    reasons: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Hashes of all that decides whether a stored fill still answers its hole.
+
+    The stubs of dependencies are left out on purpose: a dependent is regenerated only if it now fails.
+    """
+
+    declaration: str
+    purpose: str
+    conventions: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.declaration}.{self.purpose}.{self.conventions}"
+
+
+@dataclass(frozen=True)
+class Task:
+    path: str
+    purpose: str
+    exports: tuple[str, ...]
+    contract: Contract
+    dependencies: tuple[str, ...]
+    """The planned and given files whose stubs the model sees."""
+    checks: tuple[Check, ...]
+    """The file's gate."""
+    risk: Risk
+    max_lines: int
+    is_test: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: Spec
+    tasks: Mapping[str, Task]
+    """By path, in the spec's order."""
+    graph: "nx.DiGraph[str]"
+    """An edge runs from a file to one that waits for it. Import cycles are cut, so this is a DAG."""
+    checks: tuple[Check, ...]
+    """The project's gate."""
+    given: Mapping[str, Path]
+    holdout: Mapping[str, Path]
+    roots: tuple[str, ...]
+    modules: Mapping[str, str]
+    """The dotted name of each planned and given Python file that has one, by path."""
+
+    def inputs(self, hole: Hole) -> Inputs:
+        purpose = self.tasks[hole.id.path].purpose
+        return Inputs(
+            digest(hole.declaration), digest(*purpose.split()), digest(*sorted(self.spec.conventions))
+        )
+
+    def narrowed(self, only: tuple[str, ...]) -> frozenset[str]:
+        """These files and all that they need; every file when none is named."""
+        wanted = [Path(path.replace("\\", "/")).as_posix() for path in only] or list(self.tasks)
+        for path in wanted:
+            if path not in self.tasks:
+                fix = suggestion(path, self.tasks) or " `orbit plan` lists them."
+                raise UsageError(f'--only: "{path}" is not one of the spec\'s files.{fix}')
+        scope = set(wanted)
+        while wanted:
+            needed = {path for path in self.tasks[wanted.pop()].dependencies if path in self.tasks} - scope
+            scope |= needed
+            wanted += needed
+        return frozenset(scope)

@@ -1,0 +1,118 @@
+"""Makes the plan of a spec. Everything that can be wrong with a spec is found here, before any write."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatch
+from pathlib import Path, PurePosixPath
+
+import networkx as nx
+from packaging.requirements import Requirement
+
+from orbit.contract.base import Contract
+from orbit.contract.kinds import contract_for
+from orbit.errors import UsageError
+from orbit.planner.layout import import_roots, imported_files, module_names
+from orbit.planner.plan import Plan, Task
+from orbit.planner.risk import Subject, assess
+from orbit.spec.consistency import inconsistencies
+from orbit.spec.load import load_spec
+from orbit.spec.materials import gather
+from orbit.spec.schema import FileSpec, Spec
+from orbit.validation import refusal
+from orbit.verify.base import Check, ModuleCheck, PytestCheck
+
+
+def load_plan(path: Path) -> Plan:
+    materials = gather(load_spec(path), path.parent)
+    spec = materials.spec
+    paths = [*(file.path for file in spec.files), *materials.given]
+    roots = import_roots(paths)
+    modules = module_names(paths, roots)
+    contracts, unparsed = _contracts(spec, modules)
+    if problems := [*materials.problems, *inconsistencies(materials), *unparsed]:
+        raise refusal(path, problems)
+
+    dependencies = _dependencies(spec, contracts, modules)
+    graph = _graph(spec, dependencies)
+    waiting = _waiting(graph)
+    own_packages = {name.partition(".")[0] for name in modules.values()}
+    requirements = [Requirement(text).name for text in spec.requirements]
+    tasks = {}
+    for file in spec.files:
+        contract = contracts[file.path]
+        tasks[file.path] = Task(
+            path=file.path,
+            purpose=file.purpose,
+            exports=file.exports,
+            contract=contract,
+            dependencies=dependencies[file.path],
+            checks=_gate(file, contract, modules.get(file.path, "")),
+            risk=assess(Subject(file, contract, own_packages, requirements, waiting[file.path])),
+            max_lines=file.max_lines,
+            is_test=_is_test(file.path),
+        )
+    checks = tuple(PytestCheck(selector) for selector in dict.fromkeys(spec.tests))
+    return Plan(spec, tasks, graph, checks, materials.given, materials.holdout, roots, modules)
+
+
+def _contracts(spec: Spec, modules: Mapping[str, str]) -> tuple[dict[str, Contract], list[str]]:
+    contracts, problems = {}, []
+    for index, file in enumerate(spec.files):
+        interface = file.interface
+        if interface is None and file.path.endswith("__init__.py") and not (file.purpose or file.exports):
+            interface = ""  # listed only to make its folder a package
+        try:
+            contracts[file.path] = contract_for(
+                file.path, modules.get(file.path, ""), interface, file.exports
+            )
+        except UsageError as error:
+            problems.append(f'files[{index}], the interface of "{file.path}": {error}')
+    return contracts, problems
+
+
+def _dependencies(
+    spec: Spec, contracts: Mapping[str, Contract], modules: Mapping[str, str]
+) -> dict[str, tuple[str, ...]]:
+    by_module = {name: path for path, name in modules.items()}
+    found = {}
+    for file in spec.files:
+        paths = [*file.depends_on, *imported_files(contracts[file.path].imports, by_module)]
+        found[file.path] = tuple(path for path in dict.fromkeys(paths) if path != file.path)
+    return found
+
+
+def _graph(spec: Spec, dependencies: Mapping[str, tuple[str, ...]]) -> "nx.DiGraph[str]":
+    """Inside an import cycle only the edges written in `depends_on` order the files."""
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    graph.add_nodes_from(dependencies)
+    graph.add_edges_from((need, path) for path, needs in dependencies.items() for need in needs)
+    graph.remove_nodes_from([path for path in graph if path not in dependencies])
+    cycle_of = {path: n for n, cycle in enumerate(nx.strongly_connected_components(graph)) for path in cycle}
+    written = {(need, file.path) for file in spec.files for need in file.depends_on}
+    graph.remove_edges_from(
+        [(a, b) for a, b in graph.edges if cycle_of[a] == cycle_of[b] and (a, b) not in written]
+    )
+    return graph
+
+
+def _waiting(graph: "nx.DiGraph[str]") -> dict[str, int]:
+    """The number of descendants of each file. Sets are bits of an int, to stay fast on long chains."""
+    reach: dict[str, int] = {}
+    for index, path in enumerate(reversed(list(nx.topological_sort(graph)))):
+        reach[path] = 1 << index
+        for dependent in graph.successors(path):
+            reach[path] |= reach[dependent]
+    return {path: bits.bit_count() - 1 for path, bits in reach.items()}
+
+
+def _gate(file: FileSpec, contract: Contract, module: str) -> tuple[Check, ...]:
+    checks: list[Check] = [PytestCheck(selector) for selector in dict.fromkeys(file.tests)]
+    # Importing a __main__.py would run the program, and pytest imports test files in its own way.
+    runs_itself = PurePosixPath(file.path).name == "__main__.py" and not contract.doctests
+    if file.path.endswith(".py") and not runs_itself and not _is_test(file.path):
+        checks.insert(0, ModuleCheck(file.path, module, contract.doctests if file.doctests else ()))
+    return tuple(checks)
+
+
+def _is_test(path: str) -> bool:
+    name = PurePosixPath(path).name
+    return any(fnmatch(name, pattern) for pattern in ("test_*.py", "*_test.py", "conftest.py"))

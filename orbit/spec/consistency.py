@@ -1,0 +1,67 @@
+"""What must hold between the entries of a spec."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+import networkx as nx
+
+from orbit.spec.materials import Materials
+from orbit.text import suggestion
+
+
+def inconsistencies(materials: Materials) -> list[str]:
+    rules = (_duplicates, _files_as_folders, _unknown_dependencies, _cycles, _double_roles, _foreign_exports)
+    return [problem for rule in rules for problem in rule(materials)]
+
+
+def _duplicates(materials: Materials) -> Iterator[str]:
+    seen: dict[str, tuple[int, str]] = {}
+    for index, file in enumerate(materials.spec.files):
+        first, path = seen.setdefault(file.path.casefold(), (index, file.path))
+        if first != index:
+            how = "" if path == file.path else ", on a file system that ignores case"
+            yield (
+                f'files[{index}].path: "{file.path}" is a duplicate of files[{first}] ("{path}"){how}. '
+                "Merge the two entries, or rename one."
+            )
+
+
+def _files_as_folders(materials: Materials) -> Iterator[str]:
+    paths = {file.path for file in materials.spec.files} | {*materials.given, *materials.holdout}
+    for path in sorted(paths):
+        for folder in paths.intersection(map(str, PurePosixPath(path).parents)):
+            yield f'files: "{folder}" is a file, and also the folder of "{path}". Rename one.'
+
+
+def _unknown_dependencies(materials: Materials) -> Iterator[str]:
+    known = {file.path for file in materials.spec.files} | {*materials.given}
+    for index, file in enumerate(materials.spec.files):
+        for path in file.depends_on:
+            if path not in known:
+                fix = suggestion(path, known) or " Add it to one of them, or remove it here."
+                yield f'files[{index}].depends_on: "{path}" is in neither "files" nor "given".{fix}'
+
+
+def _cycles(materials: Materials) -> Iterator[str]:
+    graph = nx.DiGraph([(file.path, path) for file in materials.spec.files for path in file.depends_on])
+    if not nx.is_directed_acyclic_graph(graph):
+        paths = [edge[0] for edge in nx.find_cycle(graph)]
+        yield (
+            f"depends_on: dependency cycle: {' -> '.join([*paths, paths[0]])}. Remove one of these entries; "
+            "files that must import each other can do so in their interfaces."
+        )
+
+
+def _double_roles(materials: Materials) -> Iterator[str]:
+    spec = materials.spec
+    for path in sorted({file.path for file in spec.files}.intersection(spec.given)):
+        yield f'given: "{path}" is also in "files". A file is copied or generated; remove one entry.'
+    gates = {*spec.tests, *(selector for file in spec.files for selector in file.tests)}
+    for selector in sorted(gates.intersection(spec.holdout_tests)):
+        yield f'holdout_tests: "{selector}" is also in "tests", so it is not held out. Remove one entry.'
+
+
+def _foreign_exports(materials: Materials) -> Iterator[str]:
+    for index, file in enumerate(materials.spec.files):
+        if file.exports and not file.path.endswith(".py"):
+            yield f'files[{index}].exports: only a Python file has exports. Describe them in "purpose".'
