@@ -1,0 +1,1 @@
+"""What a build keeps between runs, in `<out>/.orbit/`, and every write to the output folder."""

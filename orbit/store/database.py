@@ -1,0 +1,100 @@
+"""The build's SQLite file: its tables, its format version and the lock that guards it."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import filelock
+from sqlite_utils import Database
+
+from orbit.errors import Unavailable, UsageError
+
+STATE_FOLDER = ".orbit"
+FORMAT_VERSION = 1
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE plans (revision INTEGER PRIMARY KEY, spec TEXT NOT NULL);
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY, started TEXT NOT NULL, plan INTEGER NOT NULL REFERENCES plans,
+    arguments TEXT NOT NULL, tasks_before TEXT NOT NULL,
+    status TEXT, error TEXT, model TEXT, fingerprint TEXT
+);
+CREATE TABLE tasks (path TEXT PRIMARY KEY, position INTEGER NOT NULL, summary TEXT NOT NULL);
+CREATE TABLE replies (
+    id INTEGER PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs, path TEXT NOT NULL, inputs TEXT NOT NULL,
+    level TEXT NOT NULL, asked TEXT NOT NULL, reply TEXT NOT NULL, read INTEGER NOT NULL
+);
+CREATE TABLE fills (
+    path TEXT, name TEXT, ordinal INTEGER, inputs TEXT, digest TEXT,
+    code TEXT NOT NULL, support TEXT NOT NULL, chosen INTEGER NOT NULL,
+    PRIMARY KEY (path, name, ordinal, inputs, digest)
+);
+CREATE TABLE written (path TEXT, digest TEXT, PRIMARY KEY (path, digest));
+CREATE TABLE snapshots (
+    run INTEGER REFERENCES runs, path TEXT, content BLOB, mode INTEGER, ours INTEGER NOT NULL,
+    PRIMARY KEY (run, path)
+);
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+
+def state_file(out: Path) -> Path:
+    return out / STATE_FOLDER / "state.db"
+
+
+@contextmanager
+def open_state(out: Path, *, write: bool) -> Iterator[Database]:
+    """A writer holds the folder's lock, which the system frees however the process ends."""
+    with ExitStack() as stack, storage_errors(out):
+        if write:
+            stack.enter_context(_lock(out))
+        db = Database(stack.enter_context(closing(sqlite3.connect(state_file(out), timeout=30))))
+        version = db.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT_VERSION:
+            raise UsageError(
+                f"{state_file(out)} has format {version}, and this ORBIT reads up to {FORMAT_VERSION}. "
+                "Upgrade ORBIT, or build into another folder with --out."
+            )
+        if version == 0:
+            # A reader may meet the empty file of a build that was killed as it began.
+            db = db if write else Database(stack.enter_context(closing(sqlite3.connect(":memory:"))))
+            db.executescript(_SCHEMA)
+        yield db
+
+
+@contextmanager
+def storage_errors(out: Path) -> Iterator[None]:
+    """A full disk or a damaged file is the environment's fault, and no task's."""
+    try:
+        yield
+    except (OSError, sqlite3.OperationalError) as error:
+        raise Unavailable(
+            f"Could not read or write the files of the build in {out}: {error}. Free some disk space or "
+            "mend the permissions, then run the command again; finished work is kept."
+        ) from error
+    except sqlite3.DatabaseError as error:
+        raise Unavailable(
+            f"{state_file(out)} is damaged: {error}. Delete it and build again; "
+            "files in the output that pass their tests are adopted at no cost."
+        ) from error
+
+
+@contextmanager
+def _lock(out: Path) -> Iterator[None]:
+    folder = out / STATE_FOLDER
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / "lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise UsageError(
+            f"Another build is already running in {out}. Wait for it, or choose another folder with --out."
+        ) from None
+    try:
+        (folder / ".gitignore").write_text("*\n")
+        yield
+    finally:
+        lock.release()

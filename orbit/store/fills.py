@@ -1,0 +1,119 @@
+"""Everything that was paid for: each reply as it came, and each body that was taken from one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter
+from sqlite_utils import Database
+
+from orbit.contract.base import Fill, HoleId, Support
+from orbit.models.base import Reply
+from orbit.planner.plan import Plan
+from orbit.text import digest
+
+_SUPPORT = TypeAdapter(tuple[Support, ...])
+_ASKED = TypeAdapter(tuple[HoleId, ...])
+_REPLY = TypeAdapter(Reply)
+_HOLE = "path = ? AND name = ? AND ordinal = ? AND inputs = ?"
+
+
+@dataclass(frozen=True)
+class StoredReply:
+    id: int
+    path: str
+    asked: tuple[HoleId, ...]
+    reply: Reply
+
+
+class FillStore:
+    """Sees only what answers the present plan. The rest stays, in case the spec is changed back."""
+
+    def __init__(self, db: Database, plan: Plan) -> None:
+        self._db = db
+        self._plan = plan
+        holes = (hole for task in plan.tasks.values() for hole in task.contract.holes)
+        self._inputs = {hole.id: plan.inputs(hole).key for hole in holes}
+        self._pool: dict[HoleId, list[Fill]] = {hole: [] for hole in self._inputs}
+        self._chosen: dict[HoleId, Fill] = {}
+        self._outdated: dict[HoleId, str] = {}
+        for row in db.table("fills").rows_where(order_by="rowid"):
+            hole = HoleId(row["path"], row["name"], row["ordinal"])
+            if self._inputs.get(hole) != row["inputs"]:
+                self._outdated[hole] = row["inputs"]
+                continue
+            fill = Fill(hole, row["code"], _SUPPORT.validate_json(row["support"]))
+            self._pool[hole].append(fill)
+            if row["chosen"]:
+                self._chosen[hole] = fill
+
+    def pool(self, hole: HoleId) -> list[Fill]:
+        """Every valid body that was sampled for this hole, the newest first."""
+        return self._pool[hole][::-1]
+
+    def chosen(self, path: str) -> dict[HoleId, Fill]:
+        holes = self._plan.tasks[path].contract.holes
+        return {hole.id: self._chosen[hole.id] for hole in holes if hole.id in self._chosen}
+
+    def why_open(self, hole: HoleId) -> str:
+        if hole not in self._outdated:
+            return "not written yet"
+        reasons = ("its declaration changed", "the file's purpose changed", "the conventions changed")
+        pairs = zip(reasons, self._outdated[hole].split("."), self._inputs[hole].split("."), strict=True)
+        return next(reason for reason, old, new in pairs if old != new)
+
+    def choose(self, fills: Iterable[Fill]) -> None:
+        with self._db.atomic():
+            for fill in fills:
+                self._db.execute(
+                    f"UPDATE fills SET chosen = (digest = ?) WHERE {_HOLE}",
+                    [fill.digest, *self._key(fill.hole).values()],
+                )
+                self._chosen[fill.hole] = fill
+
+    def keep_reply(self, run: int, level: str, asked: tuple[HoleId, ...], reply: Reply) -> StoredReply:
+        path = asked[0].path
+        row = {
+            "run": run,
+            "path": path,
+            "inputs": self._file_inputs(path),
+            "level": level,
+            "asked": _ASKED.dump_json(asked).decode(),
+            "reply": _REPLY.dump_json(reply).decode(),
+            "read": False,
+        }
+        number = self._db.table("replies").insert(row).last_rowid
+        assert number is not None
+        return StoredReply(number, path, asked, reply)
+
+    def unread(self) -> list[StoredReply]:
+        """Replies that arrived just before a run was cut short."""
+        return [
+            StoredReply(
+                row["id"], row["path"], _ASKED.validate_json(row["asked"]), _REPLY.validate_json(row["reply"])
+            )
+            for row in self._db.table("replies").rows_where("NOT read", order_by="id")
+            if row["path"] in self._plan.tasks and row["inputs"] == self._file_inputs(row["path"])
+        ]
+
+    def keep_fills(self, source: StoredReply, fills: Iterable[Fill]) -> None:
+        new = [fill for fill in fills if fill not in self._pool[fill.hole]]
+        with self._db.atomic():
+            self._db.table("fills").insert_all(
+                self._key(fill.hole)
+                | {
+                    "digest": fill.digest,
+                    "code": fill.code,
+                    "support": _SUPPORT.dump_json(fill.support).decode(),
+                    "chosen": False,
+                }
+                for fill in new
+            )
+            self._db.table("replies").update(source.id, {"read": True})
+        for fill in new:
+            self._pool[fill.hole].append(fill)
+
+    def _key(self, hole: HoleId) -> dict[str, object]:
+        return {"path": hole.path, "name": hole.name, "ordinal": hole.ordinal, "inputs": self._inputs[hole]}
+
+    def _file_inputs(self, path: str) -> str:
+        return digest(*(self._inputs[hole.id] for hole in self._plan.tasks[path].contract.holes))

@@ -1,0 +1,40 @@
+"""`orbit rollback`: undo what the latest run did to one file, or to all."""
+
+from pathlib import Path
+
+from orbit.errors import UsageError
+from orbit.events import Emit, Notice
+from orbit.store.database import open_state
+from orbit.store.output import Output, check_writable
+from orbit.store.runs import Runs
+from orbit.summary import TaskSummary
+from orbit.text import some
+
+
+def roll_back(out: Path, path: str | None, *, force: bool, emit: Emit) -> list[str]:
+    """Returns the restored paths. Each call goes one run further back."""
+    with open_state(out, write=True) as db:
+        output, runs = Output(db, out), Runs(db)
+        run, latest = output.last_change(path), runs.latest()
+        if run is None or latest is None:
+            what = f"{path} (a path as the spec writes it)" if path else "anything"
+            raise UsageError(f"There is nothing to roll back: no run in {out} has a snapshot of {what}.")
+        paths = [path] if path else output.changed_in(run)
+        check_writable(out, paths)
+        edited = [changed for changed in paths if output.is_users(changed)]
+        if edited and not force:
+            raise UsageError(
+                f"{some(edited)} changed after ORBIT wrote it, so nothing was rolled back. "
+                "Add --force to roll back all the same; a copy of your version is kept."
+            )
+        for changed in edited:
+            emit(Notice(f"Your version of {changed} is kept as {output.set_aside(changed)}."))
+        before = {task.path: task for task in runs.tasks_before(run)}
+        runs.note(latest.id, status="rolled_back", error=None, fingerprint=None)
+        runs.replace_tasks(
+            before.get(task.path, TaskSummary(task.path)) if path in (None, task.path) else task
+            for task in runs.tasks()
+        )
+        for changed in paths:
+            output.restore(run, changed)
+        return paths

@@ -1,0 +1,56 @@
+"""The states of a task, and how a build ended."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from orbit.models.base import Usage
+
+
+class State(StrEnum):
+    PENDING = "pending"
+    """It has an open hole, an untested body or a failing test, and may still be asked for."""
+    PROVISIONAL = "provisional"
+    """It passed the validator and fails no test, but waits for other files. It is not in the output."""
+    BUILT = "built"
+    """Its gate passes, a passing test ran its code, and the output holds exactly that text."""
+    UNVERIFIED = "unverified"
+    """It is in the output and fails no test, but no passing test ran its code."""
+    FAILED = "failed"
+    """Its attempts are spent, or it is the user's and does not pass. The output is as it was."""
+    BLOCKED = "blocked"
+    """It depends on a failed file."""
+
+    @property
+    def done(self) -> bool:
+        return self in (State.BUILT, State.UNVERIFIED)
+
+
+@dataclass(frozen=True)
+class TaskSummary:
+    path: str
+    state: State = State.PENDING
+    attempts: int = 0
+    """Rounds in the latest run."""
+    level: str | None = None
+    """The rung of the latest round; None if no model was ever asked."""
+    note: str = ""
+    error: str = ""
+    failing_tests: tuple[str, ...] = ()
+    best_attempt: str | None = None
+    """Relative to the output folder, which may be moved."""
+    digest: str = ""
+    """Of the text that was judged."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    status: str
+    exit_code: int
+    out: Path
+    model: str | None = None
+    tasks: tuple[TaskSummary, ...] = ()
+    usage: Usage = field(default_factory=Usage)
+    error: str = ""
+    """Why the build failed or stopped, where no single task says it."""
+    failing_tests: tuple[str, ...] = ()
