@@ -1,0 +1,1 @@
+"""The build loop and the states of its tasks."""

@@ -1,0 +1,136 @@
+"""The requests of one round: ask, store the reply, and only then read it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from orbit.contract.base import Fill, HoleId
+from orbit.controller.board import Board
+from orbit.controller.workers import Workers
+from orbit.errors import OrbitError
+from orbit.escalation.ladder import Move
+from orbit.events import Emit, Step
+from orbit.executor.packing import Question, requests_for
+from orbit.executor.prompts import Feedback
+from orbit.executor.reading import read_reply
+from orbit.models.base import PromptTooLong, Reply
+from orbit.store.fills import FillStore, StoredReply
+from orbit.text import some
+
+
+class WindowTooSmall(OrbitError):
+    """Not even the smallest prompt for one hole fits."""
+
+
+@dataclass
+class Answers:
+    fills: dict[HoleId, Fill] = field(default_factory=dict)
+    """The valid bodies of a round, also those that were not asked for."""
+    novel: bool = False
+
+
+class Asker:
+    def __init__(self, board: Board, store: FillStore, workers: Workers, run: int, emit: Emit) -> None:
+        self._board = board
+        self._store = store
+        self._workers = workers
+        self._run = run
+        self._emit = emit
+        self._cut_off: set[str] = set()
+
+    async def ask(
+        self, asked: tuple[HoleId, ...], level: str, move: Move, feedback: Mapping[HoleId, Feedback]
+    ) -> Answers:
+        """One request for all of `asked` if the move says so and it fits, and else one for each."""
+        answers, path = Answers(), asked[0].path
+        if move.whole and await self._request(self._question(asked, level, move, feedback, answers), answers):
+            return answers
+        single = replace(move, whole=False)
+        for hole in asked:
+            if hole in answers.fills:  # an earlier reply gave more than it was asked for
+                continue
+            if not await self._request(self._question((hole,), level, single, feedback, answers), answers):
+                model = await self._workers.model()
+                raise WindowTooSmall(
+                    f"The model's window of {model.window:,} tokens is too small for {hole.name} in {path}, "
+                    f"its conventions and a reply. {model.window_advice}"
+                )
+        return answers
+
+    def read_leftovers(self) -> None:
+        for stored in self._store.unread():
+            self._read(stored, Answers())
+
+    def _question(
+        self,
+        asked: Sequence[HoleId],
+        level: str,
+        move: Move,
+        feedback: Mapping[HoleId, Feedback],
+        answers: Answers,
+    ) -> Question:
+        path, sources = asked[0].path, self._board.sources
+        task = self._board.plan.tasks[path]
+        holes = {hole.id: hole for hole in task.contract.holes}
+        return Question(
+            spec=self._board.plan.spec,
+            task=task,
+            dependencies=sources.dependencies(path),
+            fills={**answers.fills, **sources.versions[path].fills},
+            asked=tuple(holes[hole] for hole in asked),
+            feedback=tuple(dict.fromkeys(feedback[hole] for hole in asked if hole in feedback)),
+            level=level,
+            move=move,
+            was_cut_off=path in self._cut_off,
+        )
+
+    async def _request(self, question: Question, answers: Answers) -> bool:
+        """False if no form of the question fits the window."""
+        path, asked = question.task.path, tuple(hole.id for hole in question.asked)
+        for request in requests_for(question, await self._workers.model()):
+            what = some(request.functions) or "the whole file"
+            how = ", with the error" if question.feedback else ""
+            prompt = f"{request.system}\n\n{request.user}\n\n{request.prefill}"
+            self._emit(Step(path, f"{question.level} asking for {what}{how}", prompt))
+            try:
+                reply = await self._workers.complete(request)
+            except PromptTooLong as error:
+                self._emit(Step(path, "the prompt was too long for the server", str(error)))
+                continue
+            stored = self._store.keep_reply(self._run, question.level, asked, reply)
+            self._emit(Step(path, "", _described(reply)))
+            self._read(stored, answers)
+            return True
+        return False
+
+    def _read(self, stored: StoredReply, answers: Answers) -> None:
+        path, sources = stored.path, self._board.sources
+        current = sources.versions[path]
+        harvest = read_reply(stored.reply, current.contract, stored.asked, sources.surroundings(path))
+        offered = {fill.hole: fill for fill in harvest.fills}
+        version, refused = sources.valid_part(path, {**current.fills, **offered})
+        valid = {hole: fill for hole, fill in offered.items() if hole in version.fills}
+        answers.novel |= any(h in valid and valid[h] not in self._store.pool(h) for h in stored.asked)
+        answers.fills |= valid
+        self._store.keep_fills(stored, valid.values())
+        for mend in harvest.mends:
+            self._emit(Step(path, "", f"mended: {mend}"))
+        if stored.reply.finish == "length":
+            self._cut_off.add(path)
+
+        problems = [*harvest.problems, *refused]
+        for hole in stored.asked:
+            if hole in valid:
+                continue
+            own = [problem.message for problem in problems if problem.hole == hole]
+            general = [problem.message for problem in problems if problem.hole is None]
+            error = "\n".join(own or general) or f"The reply did not define `{hole.name}`."
+            self._board.rejected[hole] = Feedback.on(offered.get(hole), error)
+            answers.novel = True
+            self._emit(Step(path, f"refused {hole.name}: {error.splitlines()[0][:200]}", error))
+
+
+def _described(reply: Reply) -> str:
+    usage = reply.usage
+    counted = f"{usage.prompt_tokens} + {usage.completion_tokens} tokens" + ", estimated" * usage.estimated
+    reasoning = f"{reply.reasoning}\n(end of reasoning)\n" if reply.reasoning else ""
+    return f"reply ({counted}; finish: {reply.finish})\n{reasoning}{reply.text}"

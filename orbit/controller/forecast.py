@@ -1,0 +1,51 @@
+"""What a build would do to each file, and why. It needs no model, runs no test and writes nothing."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from orbit.controller.publishing import users_version
+from orbit.planner.plan import Plan
+from orbit.scheduler import Scheduler
+from orbit.store.database import open_state, state_file
+from orbit.store.fills import FillStore
+from orbit.store.output import Output
+from orbit.store.runs import Runs
+from orbit.summary import State, TaskSummary
+from orbit.text import digest, some
+
+
+def forecast(plan: Plan, out: Path) -> dict[str, str]:
+    """Empty if nothing was ever built in `out`."""
+    if not state_file(out).exists():
+        return {}
+    with open_state(out, write=False) as db:
+        store, output = FillStore(db, plan), Output(db, out)
+        known = {task.path: task for task in Runs(db).tasks()}
+        actions: dict[str, str] = {}
+        for path in Scheduler(plan).order():
+            action = _own_action(plan, store, output, known.get(path, TaskSummary(path)))
+            changing = [need for need in plan.graph.pred[path] if actions[need] != "up to date"]
+            if not action and changing:
+                action = f"test again, after {some(changing)}; regenerate only what then fails"
+            actions[path] = action or "up to date"
+        return actions
+
+
+def _own_action(plan: Plan, store: FillStore, output: Output, last: TaskSummary) -> str:
+    path, contract = last.path, plan.tasks[last.path].contract
+    if place := users_version(output, path):
+        checked = last.state.done and digest(output.read(place) or b"") == last.digest
+        return "" if checked else f"check your version, {place}, and adopt it if it passes"
+    by_reason = defaultdict(list)
+    for hole in contract.holes:
+        if not store.pool(hole.id):
+            by_reason[store.why_open(hole.id)].append("the file" if hole.id.name[0] == "<" else hole.id.name)
+    if by_reason:
+        return "rebuild " + "; ".join(f"{some(names, 8)}: {reason}" for reason, names in by_reason.items())
+    if last.state is State.FAILED:
+        return "rebuild what fails: it failed in the last run"
+    if not last.state.done or output.read(path) is None:
+        return "test the stored code and write it: it is not in the output"
+    if contract.render(store.chosen(path)).text.encode() != output.read(path):
+        return "write it again from stored code: its interface changed"
+    return ""

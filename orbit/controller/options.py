@@ -1,0 +1,24 @@
+"""What one run of a build is asked to do."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from orbit.memory import DEFAULT_PATH
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    spec: Path
+    out: Path | None = None
+    python: Path | None = None
+    jobs: int = 1
+    only: tuple[str, ...] = ()
+    keep_going: bool = False
+    max_attempts: int | None = None
+    max_time: float | None = None
+    failure_db: Path = DEFAULT_PATH
+    force: bool = False
+    strict: bool = False
+
+    def out_folder(self, name: str) -> Path:
+        return self.out or Path("build", name)

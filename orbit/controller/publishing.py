@@ -1,0 +1,191 @@
+"""Between the board and the output folder: what a run starts from, promotes and takes back."""
+
+import stat
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import networkx as nx
+
+from orbit.controller.board import PROJECT, Board, Defeat
+from orbit.controller.options import BuildOptions
+from orbit.controller.sources import adopted
+from orbit.controller.verdicts import Verdicts
+from orbit.events import Emit, Notice, Step
+from orbit.scheduler import Scheduler
+from orbit.store.fills import FillStore
+from orbit.store.output import Output, attempt_path
+from orbit.store.runs import Runs
+from orbit.summary import State, TaskSummary
+from orbit.verify.evidence import Finding, distinct
+
+
+class Publisher:
+    """A new file is promoted as soon as it is built. One that exists is replaced only at the end of the
+    run, and only if that leaves nothing else in the output broken."""
+
+    def __init__(
+        self,
+        board: Board,
+        store: FillStore,
+        runs: Runs,
+        output: Output,
+        run: int,
+        options: BuildOptions,
+        emit: Emit,
+    ) -> None:
+        self._board = board
+        self._store = store
+        self._runs = runs
+        self._output = output
+        self._run = run
+        self._options = options
+        self._emit = emit
+        self._before = {task.path: task for task in runs.tasks()}
+        self._found = {path: output.read(path) for path in board.plan.tasks}
+
+    def load(self) -> None:
+        """Start each file from the user's text if there is one, and else from its stored fills."""
+        board = self._board
+        for path in Scheduler(board.plan).order():
+            place = users_version(self._output, path)
+            content = self._output.read(place) if place else None
+            if place is None or content is None:
+                self._use_stored_fills(path)
+                continue
+            board.sources.versions[path], problems = adopted(board.plan.tasks[path].contract, content, place)
+            if problems and path in board.scope and not self.take_over(path):
+                board.defeats[path] = Defeat("\n".join(problem.message for problem in problems))
+
+    def take_over(self, path: str) -> bool:
+        """With `--force`, go on without the user's failing file. It stays until a better one is built."""
+        board = self._board
+        place = board.sources.versions[path].adopted_from
+        if not (place and self._options.force):
+            return False
+        self._emit(Step(path, f"{place} does not pass, and --force allows replacing it"))
+        self._use_stored_fills(path)
+        board.findings.clear()
+        return True
+
+    def copy_given(self, files: Mapping[str, Path]) -> None:
+        for path, source in files.items():
+            content = source.read_bytes()
+            if self._output.read(path) == content:
+                continue
+            if self._output.is_users(path) and not self._options.force:
+                text = f"{self._output.folder / path} is left as you changed it; the build uses {source}."
+                self._emit(Notice(f"{text} --force replaces it.", warning=True))
+            else:
+                self._output.promote(
+                    self._run, path, content, mode=source.stat().st_mode & 0o755 | stat.S_IWUSR
+                )
+
+    def report_progress(self, path: str) -> None:
+        state, note = Verdicts(self._board, final=False, keep_going=False).of(path)
+        task = self._summary(path, state, note)
+        if state.done:
+            task = self._promote(task, may_replace=False)
+        self._runs.update_task(task)
+        if state not in (State.FAILED, State.PENDING):
+            self._emit(Step(path, str(state)))
+
+    def conclude(self, *, final: bool, holdout: Sequence[Finding]) -> tuple[TaskSummary, ...]:
+        board = self._board
+        verdicts = Verdicts(board, final=final, keep_going=self._options.keep_going, holdout=holdout)
+        tasks = {path: self._summary(path, *verdicts.of(path)) for path in board.scope}
+        if not final:
+            tasks |= {path: self._before[path] for path, task in tasks.items() if self._undisturbed(task)}
+        held = self._held_back(tasks, final=final and not any(found.failed for found in holdout))
+        promoted = set(self._output.changed_in(self._run))
+        order = Scheduler(board.plan).order()
+        for path in filter(tasks.__contains__, order):
+            if tasks[path].state.done:
+                tasks[path] = self._promote(tasks[path], may_replace=path not in held)
+            elif path in promoted and not self._output.is_users(path):
+                self._output.restore(self._run, path)
+            tasks[path] = self._keep_attempt(tasks[path])
+        summaries = tuple(tasks.get(path) or self._before[path] for path in order)
+        self._runs.replace_tasks(summaries)
+        return summaries
+
+    def _undisturbed(self, task: TaskSummary) -> bool:
+        """A run that was cut short before it could judge a file leaves the last verdict standing."""
+        before, unjudged = self._before[task.path], task.state in (State.PENDING, State.PROVISIONAL)
+        return unjudged and before.digest == task.digest and not self._board.needs_work(task.path)
+
+    def _use_stored_fills(self, path: str) -> None:
+        sources = self._board.sources
+        sources.versions[path], _ = sources.valid_part(path, self._store.chosen(path))
+
+    def _summary(self, path: str, state: State, note: str) -> TaskSummary:
+        board, version = self._board, self._board.sources.versions[path]
+        rounds, defeat = board.rounds[path], board.defeats.get(path, Defeat(""))
+        error = defeat.error
+        if version.adopted_from and error:
+            error = (
+                f"Your version, {version.adopted_from}, does not pass, and is left as it is. "
+                f"Mend it, or let --force replace it.\n{error}"
+            )
+        elif version.adopted_from:
+            note = "; ".join(filter(None, ["your version", note]))
+        level = rounds[-1].level if rounds else self._before[path].level
+        return TaskSummary(
+            path, state, len(rounds), level, note, error, defeat.failing_tests, None, version.digest
+        )
+
+    def _promote(self, task: TaskSummary, *, may_replace: bool) -> TaskSummary:
+        path, version = task.path, self._board.sources.versions[task.path]
+        present = self._output.read(path)
+        if present == version.content:
+            return task
+        if present != self._found[path] and self._output.is_users(path):
+            error = "You changed this file during the build, so it was left. Build again to have it checked."
+            return replace(task, state=State.FAILED, error=error)
+        if not may_replace and (present is not None or self._waits_for_replacement(path)):
+            return replace(task, state=State.PROVISIONAL, note="the output changes once all around it passes")
+        self._output.promote(self._run, path, version.content, ours=not version.adopted_from)
+        if (lines := version.content.count(b"\n")) > (planned := self._board.plan.tasks[path].max_lines):
+            text = f'{path} has {lines} lines, and was planned for {planned}. Split it, or raise "max_lines".'
+            self._emit(Notice(text, warning=True))
+        return task
+
+    def _waits_for_replacement(self, path: str) -> bool:
+        versions = self._board.sources.versions
+        needs = nx.ancestors(self._board.plan.graph, path)
+        return any(self._found[need] not in (None, versions[need].content) for need in needs)
+
+    def _held_back(self, tasks: Mapping[str, TaskSummary], *, final: bool) -> set[str]:
+        """Files that share imports or tests with one that is in the output and did not pass this time."""
+        board = self._board
+        if not final or PROJECT in board.defeats:
+            return set(tasks)
+        graph = nx.Graph(board.plan.graph)
+        for found in distinct(board.findings):
+            if found.failed:
+                nx.add_path(graph, {hole.path for hole in found.touched})
+        broken = {
+            path for path, task in tasks.items() if not task.state.done and self._found[path] is not None
+        }
+        return {path for group in nx.connected_components(graph) if group & broken for path in group}
+
+    def _keep_attempt(self, task: TaskSummary) -> TaskSummary:
+        """Leave a failed file's best attempt where the user can finish it."""
+        place, version = attempt_path(task.path), self._board.sources.versions[task.path]
+        if self._output.is_users(place) and self._output.read(place) != self._output.read(task.path):
+            if not task.state.done:
+                return replace(task, best_attempt=place if task.state is State.FAILED else None)
+            self._emit(Notice(f"Your version of {place} is kept as {self._output.set_aside(place)}."))
+        if task.state.done:
+            self._output.remove(place)
+        if task.state is not State.FAILED:
+            return task
+        if version.adopted_from:
+            return replace(task, best_attempt=version.adopted_from)
+        self._output.write(place, version.contract.render(version.fills, placeholders=False).text.encode())
+        return replace(task, best_attempt=place)
+
+
+def users_version(output: Output, path: str) -> str | None:
+    """Where the user has put their own text for a file: in its place, or in its saved attempt."""
+    return next(filter(output.is_users, (path, attempt_path(path))), None)

@@ -1,0 +1,148 @@
+"""The project as it stands: for each planned file, its skeleton with the chosen fills, or the user's text."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from orbit.contract.base import Contract, Fills, Hole, HoleId, Problem, Rendered, Surroundings
+from orbit.contract.kinds import contract_for
+from orbit.errors import UsageError
+from orbit.planner.plan import Plan
+from orbit.text import digest
+from orbit.verify.base import Project
+from orbit.verify.environment import Environment
+
+
+@dataclass(frozen=True)
+class Version:
+    """One text of one planned file."""
+
+    contract: Contract
+    fills: Fills
+    rendered: Rendered
+    content: bytes
+    adopted_from: str | None = None
+    """Where in the output folder the user wrote it. No model changes such a version."""
+
+    @property
+    def holes(self) -> tuple[Hole, ...]:
+        return self.contract.holes
+
+    @cached_property
+    def open_holes(self) -> tuple[HoleId, ...]:
+        return () if self.adopted_from else tuple(h.id for h in self.holes if h.id not in self.fills)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.content)
+
+    @cached_property
+    def names(self) -> frozenset[str] | None:
+        unknown = any(hole.name == "<module>" for hole in self.open_holes)
+        return None if unknown else self.contract.names(self.rendered.text)
+
+    def digest_of(self, hole: HoleId) -> str:
+        return self.fills[hole].digest if hole in self.fills else self.digest
+
+
+Overlay = Mapping[str, Version]
+
+
+def generated(contract: Contract, fills: Fills) -> Version:
+    rendered = contract.render(fills)
+    return Version(contract, fills, rendered, rendered.text.encode())
+
+
+def adopted(contract: Contract, content: bytes, place: str) -> tuple[Version, tuple[Problem, ...]]:
+    rendered, problems = contract.adopt(content.decode("utf-8-sig", errors="replace"))
+    return Version(contract, {}, rendered, content, place), problems
+
+
+class Sources:
+    def __init__(self, plan: Plan, environment: Environment) -> None:
+        self._plan = plan
+        self._environment = environment
+        self._given: dict[str, tuple[Contract, str] | None] = {}
+        self._modules = _Modules({name: path for path, name in plan.modules.items()}, self._names)
+        self.versions = {path: generated(task.contract, {}) for path, task in plan.tasks.items()}
+
+    def surroundings(self, path: str) -> Surroundings:
+        task, modules = self._plan.tasks[path], self._plan.modules
+        packages = self._environment.packages
+        return Surroundings(
+            self._modules,
+            packages | self._environment.test_packages if task.is_test else packages,
+            tuple(modules[need] for need in task.dependencies if need in modules),
+        )
+
+    def problems(self, version: Version) -> tuple[Problem, ...]:
+        return version.contract.validate(version.rendered, self.surroundings(version.contract.path))
+
+    def valid_part(self, path: str, fills: Fills) -> tuple[Version, list[Problem]]:
+        """The file with as many of these fills as the validator accepts, and why the others are out."""
+        contract, refused = self._plan.tasks[path].contract, list[Problem]()
+        while True:
+            version = generated(contract, fills)
+            problems = self.problems(version) if fills else ()
+            if not problems:
+                return version, refused
+            refused += problems
+            guilty = {problem.hole for problem in problems}.intersection(fills) or set(fills)
+            fills = {hole: fill for hole, fill in fills.items() if hole not in guilty}
+
+    def dependencies(self, path: str) -> dict[str, tuple[Contract, str]]:
+        found = {need: self._source(need) for need in self._plan.tasks[path].dependencies}
+        return {need: source for need, source in found.items() if source}
+
+    def project(self, overlay: Overlay, *, holdout: bool = False) -> Project:
+        spec = self._plan.spec
+        files: dict[str, bytes | Path] = {**self._plan.given, **(self._plan.holdout if holdout else {})}
+        files |= {path: version.content for path, version in {**self.versions, **overlay}.items()}
+        hidden = () if holdout else tuple(selector for selector in spec.holdout_tests if "::" in selector)
+        return Project(files, self._plan.roots, spec.deselect + hidden, spec.pytest_options)
+
+    def digest(self, overlay: Overlay) -> str:
+        return digest(*(version.digest for version in {**self.versions, **overlay}.values()))
+
+    def _source(self, path: str) -> tuple[Contract, str] | None:
+        if version := self.versions.get(path):
+            if version.open_holes:
+                return version.contract, version.contract.render(version.fills, placeholders=False).text
+            return version.contract, version.rendered.text
+        if path not in self._given:
+            try:
+                text = self._plan.given[path].read_text(encoding="utf-8-sig")
+                self._given[path] = (
+                    contract_for(path, self._plan.modules.get(path, ""), text, given=True),
+                    text,
+                )
+            except (UnicodeDecodeError, UsageError):  # a given file may be anything, and then has no stub
+                self._given[path] = None
+        return self._given[path]
+
+    def _names(self, path: str) -> frozenset[str] | None:
+        if path in self.versions:
+            return self.versions[path].names
+        source = self._source(path)
+        return source[0].names(source[1]) if source else None
+
+
+class _Modules(Mapping[str, frozenset[str] | None]):
+    """Reads a module's names only when asked, so that an attempt's cost does not grow with the project."""
+
+    def __init__(self, paths: Mapping[str, str], names: Callable[[str], frozenset[str] | None]) -> None:
+        self._paths = paths
+        self._names = names
+
+    def __getitem__(self, module: str) -> frozenset[str] | None:
+        return self._names(self._paths[module])
+
+    def __contains__(self, module: object) -> bool:
+        return module in self._paths
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)

@@ -1,0 +1,102 @@
+"""Given a gate that does not pass: which holes to ask for next, or which file to give up."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from orbit.contract.base import HoleId
+from orbit.controller.board import PROJECT, Board, Defeat
+from orbit.escalation.ladder import rounds_allowed
+from orbit.verify.blame import Suspect, cover
+from orbit.verify.evidence import Finding
+
+_MOST_IDLE_ROUNDS = 20
+"""Rounds in a row that a gate may spend to no effect, over all the files that it sends back."""
+
+
+@dataclass(frozen=True)
+class Reopen:
+    holes: tuple[HoleId, ...]
+    """All in one file, the likeliest culprit first."""
+    failures: Mapping[HoleId, Finding]
+    """The test that speaks against each hole that already has a body."""
+
+    @property
+    def path(self) -> str:
+        return self.holes[0].path
+
+
+@dataclass(frozen=True)
+class GiveUp:
+    path: str
+    defeat: Defeat
+
+
+class Triage:
+    def __init__(self, board: Board, max_attempts: int | None, trusted: Collection[str]) -> None:
+        """`trusted`: the digests of the texts that the last run built."""
+        self._board = board
+        self._allowed = rounds_allowed(max_attempts)
+        self._trusted = trusted
+        self._asks: Counter[HoleId] = Counter()
+        self._idle: Counter[str] = Counter()
+
+    def decide(self, owner: str) -> Reopen | GiveUp:
+        suspects, missing = self._board.suspects(owner), self._board.open_holes(owner)
+        if missing:
+            if not self._has_rounds(owner):
+                return GiveUp(owner, self._defeat(owner))
+            return _reopen(missing, [suspect for suspect in cover(suspects) if suspect.hole.path == owner])
+        if not suspects:
+            return GiveUp(owner, self._defeat(owner, "No generated code took part, so no retry can help. "))
+        if guilty := self._guilty_user_file(owner, suspects):
+            return GiveUp(guilty, self._defeat(owner))
+        suspects = [suspect for suspect in suspects if not self._is_users(suspect)]
+        prime = suspects[0].hole.path
+        if not self._has_rounds(prime) or self._idle[owner] >= _MOST_IDLE_ROUNDS:
+            return GiveUp(prime, self._defeat(owner))
+        # Each answer that did not help is a sign of innocence, and lets the next suspect have its turn.
+        askable = [suspect for suspect in suspects if self._has_rounds(suspect.hole.path)]
+        askable.sort(key=lambda suspect: -suspect.score / (1 + self._asks[suspect.hole]))
+        return _reopen(
+            (), [suspect for suspect in cover(askable) if suspect.hole.path == askable[0].hole.path]
+        )
+
+    def note_round(self, owner: str, reopen: Reopen, *, progressed: bool) -> None:
+        self._asks.update(reopen.failures.keys())
+        self._idle[owner] = 0 if progressed else self._idle[owner] + 1
+
+    def _has_rounds(self, path: str) -> bool:
+        return len(self._board.rounds[path]) < self._allowed
+
+    def _is_users(self, suspect: Suspect) -> bool:
+        return self._board.sources.versions[suspect.hole.path].adopted_from is not None
+
+    def _guilty_user_file(self, owner: str, suspects: Sequence[Suspect]) -> str | None:
+        """The user's file is blamed for its own gate, or when it is the only thing that is new."""
+        versions = self._board.sources.versions
+        new = [suspect for suspect in suspects if versions[suspect.hole.path].digest not in self._trusted]
+        if self._is_users(suspects[0]) and suspects[0].hole.path == owner:
+            return owner
+        for group in (suspects, new):
+            if group and all(map(self._is_users, group)):
+                return group[0].hole.path
+        return None
+
+    def _defeat(self, owner: str, preface: str = "") -> Defeat:
+        board = self._board
+        failures = board.failures(owner)
+        refusals = [board.rejected[hole].error for hole in board.open_holes(owner) if hole in board.rejected]
+        errors = [*dict.fromkeys(refusals), *(f"{f.result.id}\n{f.result.message}" for f in failures[:1])]
+        if owner == PROJECT:
+            preface += "A project-wide test fails: "
+        error = preface + ("\n".join(errors[:4]) or "No usable code came back.")
+        return Defeat(error, tuple(failure.result.id for failure in failures))
+
+
+def _reopen(missing: Sequence[HoleId], suspects: Sequence[Suspect]) -> Reopen:
+    def plainest(suspect: Suspect) -> Finding:
+        return min(suspect.failures, key=lambda failure: len(failure.ran))
+
+    failures = {suspect.hole: plainest(suspect) for suspect in suspects}
+    return Reopen((*failures, *missing), failures)

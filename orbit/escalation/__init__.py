@@ -1,0 +1,1 @@
+"""The ladder: what is tried next for a file that still fails."""
