@@ -1,23 +1,72 @@
 """The `orbit` command: its subcommands, and how a failure becomes a message and an exit code."""
 
+import io
+import os
+import signal
 import sys
+import threading
+from typing import Annotated
 
 import typer
 
-from orbit.cli.terminal import tell
-from orbit.errors import OrbitError
+from orbit.cli import build, kb, setup, state
+from orbit.cli.terminal import print_json, tell
+from orbit.errors import OrbitError, UsageError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
+app = typer.Typer(add_completion=False, rich_markup_mode=None)
+for command in (build.build, build.resume, state.plan, state.status, state.rollback, setup.config):
+    app.command()(command)
+app.add_typer(kb.app, name="kb")
 
 
-@app.callback()
-def _orbit() -> None:
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"orbit {version('orbit-harness')}")
+        raise typer.Exit
+
+
+@app.callback(no_args_is_help=True)
+def _orbit(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
     """Build a tested project from a spec with a small local model."""
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    code = _run()
+    if code and threading.active_count() > 1:  # a worker may be deep in a download; nothing waits for it
+        sys.stdout.flush()
+        os._exit(code)
+    sys.exit(code)
+
+
+def _run() -> int:
     try:
-        typer.main.get_command(app).main(prog_name="orbit")
+        return int(typer.main.get_command(app).main(prog_name="orbit", standalone_mode=False) or 0)
     except OrbitError as error:
         tell(f"error: {error}")
-        sys.exit(error.exit_code)
+        return error.exit_code
+    except typer.TyperException as error:
+        _report_usage(error)
+        return UsageError.exit_code
+    except Exception as error:
+        if os.environ.get("ORBIT_DEBUG"):
+            raise
+        tell(
+            f"error: ORBIT met a fault of its own: {error!r}. Set ORBIT_DEBUG=1 to see where, and report it."
+        )
+        return OrbitError.exit_code
+
+
+def _report_usage(error: typer.TyperException) -> None:
+    error.show()
+    if "--json" in sys.argv:
+        print_json({"status": UsageError.status, "error": error.format_message()})

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Self
 
+import typer
+
 from orbit.errors import Interrupted, OrbitError
 from orbit.events import Event, Notice, Progress, Step
 from orbit.text import printable
@@ -42,10 +44,12 @@ def json_errors(enabled: bool) -> Iterator[None]:
     """Keep the promise of `--json`: one object on stdout, also on failure."""
     try:
         yield
-    except (OrbitError, KeyboardInterrupt) as caught:
-        error = caught if isinstance(caught, OrbitError) else Interrupted("Interrupted.")
+    except typer.Exit:
+        raise
+    except (Exception, KeyboardInterrupt) as caught:
+        error = Interrupted("Interrupted.") if isinstance(caught, KeyboardInterrupt) else caught
         if enabled:
-            print_json({"status": error.status, "error": str(error)})
+            print_json({"status": getattr(error, "status", OrbitError.status), "error": str(error)})
         raise
 
 

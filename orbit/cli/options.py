@@ -1,0 +1,55 @@
+"""Arguments and flags that several commands share, and the lookups behind them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orbit.cli.terminal import confirm
+from orbit.errors import UsageError
+from orbit.text import some
+
+if TYPE_CHECKING:
+    from orbit.config import Config
+
+Spec = Annotated[Path, typer.Argument(metavar="SPEC", help="The spec.json file.")]
+Folder = Annotated[
+    Path | None, typer.Argument(metavar="[DIR]", help="The output folder, if there is more than one.")
+]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The output folder: build/NAME by default.")]
+BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="The model server's address.")]
+Model = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A model on the server, a hub's OWNER/NAME or a GGUF file.")
+]
+Window = Annotated[int | None, typer.Option(metavar="TOKENS", help="The model's context window.")]
+ConfigFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Use this in place of ./orbit.toml.")]
+Python = Annotated[
+    Path | None, typer.Option(metavar="PATH", help="Test in this interpreter, and install nothing.")
+]
+Yes = Annotated[bool, typer.Option("--yes", help="Trust what ./orbit.toml asks for.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout, also on failure.")]
+
+
+def configuration(
+    flags: Mapping[str, object], file: Path | None, *, yes: bool, project_file: Path = Path("orbit.toml")
+) -> "Config":
+    from orbit.config import load_config
+
+    return load_config(flags, file, lambda shown: yes or confirm(f"{shown}\nAllow this?"), project_file)
+
+
+def find_build(folder: Path | None) -> Path:
+    """The given output folder; else this one, or the only one under build/."""
+    from orbit.store.database import state_file
+
+    if state_file(folder or Path()).exists():
+        return folder or Path()
+    if folder is not None:
+        raise UsageError(f"{folder} holds no build. Name the output folder of an earlier `orbit build`.")
+    found = sorted(child for child in Path("build").glob("*") if state_file(child).exists())
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise UsageError(f"There are several builds here: {some(map(str, found), 10)}. Name one.")
+    raise UsageError("There is no build here or under build/. Name its folder, or run `orbit build SPEC`.")

@@ -1,0 +1,36 @@
+"""`orbit config` and `orbit doctor`."""
+
+import json
+import os
+import re
+
+from orbit.cli import options as shared
+from orbit.cli.terminal import say
+
+
+def config(
+    base_url: shared.BaseUrl = None,
+    model: shared.Model = None,
+    context_window: shared.Window = None,
+    config: shared.ConfigFile = None,
+) -> None:
+    """Print each setting with its value and where it came from."""
+    from orbit.cli.views import table
+    from orbit.config import load_config
+
+    flags = {"base_url": base_url, "model": model, "context_window": context_window}
+    rows = load_config(flags, config, approve=None).rows()
+    say("\n".join(table([(key, _shown(key, value), source) for key, value, source in rows])))
+
+
+def _shown(key: str, value: object) -> str:
+    """No key is ever printed: not from the environment, and not one that was pasted into a setting."""
+    if value is None:
+        return "not set"
+    if key.endswith("api_key_env"):
+        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", str(value)) and str(value) not in os.environ:
+            return "**** (give the name of a variable here, not the key)"
+        return f"{value} ({'****' if os.environ.get(str(value)) else 'not set'})"
+    if key.endswith("base_url"):
+        value = re.sub(r"[^/@]+(?=@)|(?<=\?).+", "****", str(value))
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,75 @@
+"""`orbit plan`, `orbit status` and `orbit rollback`: the commands that need no model and run no code."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from orbit.cli import options as shared
+from orbit.cli.terminal import Terminal, json_errors, print_json, say
+from orbit.text import count
+
+
+def plan(spec: shared.Spec, out: shared.Out = None) -> None:
+    """Show the order of the files, their dependencies and risks, and what a build would redo."""
+    from orbit.controller.forecast import forecast
+    from orbit.controller.options import BuildOptions
+    from orbit.planner.planning import load_plan
+    from orbit.scheduler import Scheduler
+
+    planned = load_plan(spec)
+    actions = forecast(planned, BuildOptions(spec, out).out_folder(planned.spec.name))
+    say(f"{planned.spec.name}: {count(len(planned.tasks), 'file')}, in this order")
+    for number, path in enumerate(Scheduler(planned).order(), start=1):
+        task = planned.tasks[path]
+        say(f"\n{number}. {path}\n   risk {task.risk.score:g}: {', '.join(task.risk.reasons)}")
+        if task.dependencies:
+            say(f"   depends on {', '.join(task.dependencies)}")
+        if actions:
+            say(f"   {actions[path]}")
+
+
+def status(folder: shared.Folder = None, json: shared.Json = False) -> None:
+    """Show the state of each file of a build."""
+    from orbit.cli.views import task_json, task_lines
+    from orbit.store.database import open_state
+    from orbit.store.runs import Runs
+
+    with json_errors(json):
+        out = shared.find_build(folder)
+        with open_state(out, write=False) as db:
+            run, tasks = Runs(db).latest(), Runs(db).tasks()
+    outcome = (run and run.status) or "unfinished"
+    if json:
+        print_json(
+            {"status": outcome, "model": run and run.model, "tasks": [task_json(t, out) for t in tasks]}
+        )
+        return
+    say("\n".join(task_lines(tasks, out)))
+    say(
+        f"\nLatest run in {out}: {outcome.replace('_', ' ')}"
+        + (f", with {run.model}" if run and run.model else "")
+    )
+    if run and run.error:
+        say(run.error)
+
+
+def rollback(
+    path: Annotated[
+        str | None, typer.Argument(metavar="[PATH]", help="One file, as the spec names it.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The output folder.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Also undo files that you changed since.")] = False,
+) -> None:
+    """Put one file, or all, back as they were before the latest run that changed them."""
+    from orbit.store.database import state_file
+    from orbit.store.rollback import roll_back
+
+    if path is not None and out is None and state_file(Path(path)).exists():
+        out = Path(path)
+        path = None
+    folder = shared.find_build(out)
+    with Terminal() as terminal:
+        restored = roll_back(folder, path and Path(path).as_posix(), force=force, emit=terminal)
+    for name in restored:
+        say(f"{'restored' if (folder / name).exists() else 'removed'} {folder / name}")
