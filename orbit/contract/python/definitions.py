@@ -1,0 +1,146 @@
+"""The functions and classes of a file by qualified name, and what their bodies amount to."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from orbit.contract.python.names import last_name
+from orbit.contract.python.source import Definition, Function, Source, after_docstring, blocks, colon, is_dots
+
+KEEP = re.compile(r"#\s*orbit:\s*keep\b")
+
+WRITTEN = "# already written"
+LATER = "# written separately"
+"""What a view says of code that is not asked for. A reply that echoes these offers nothing there."""
+
+_SUBJECT = r"(code|function|method|implementation|class|file|logic|body)s?"
+_ELISION = re.compile(
+    rf"""\#[\s.…(\[]*(the\ )?(
+        (rest|remainder)\ of\ (the\ |your\ )?(\w+\ )?{_SUBJECT}
+        |(existing|previous|remaining|other|original)\ {_SUBJECT}
+            (?=\s*(\.\.\.|…)|.*(unchanged|same|here|omitted|as\ before))
+        |{_SUBJECT}(?=\ (\w+\ ){{0,2}}(unchanged|omitted))
+        |same\ {_SUBJECT}\ as\ (before|above)
+    )(\ (is|are|remains?|stays?|goes|go|the|same|unchanged|here|omitted|as|before|above|for|brevity))*
+    [\s.…)\]]*$""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_PROMISE = re.compile(
+    r"todo|fixme|implement|placeholder|your code|goes here|code here|logic here|unchanged|as before|\.\.\.",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Defined:
+    node: Definition
+    name: str
+    """The qualified name."""
+    parent: "Defined | None"
+    top: int
+    """The index of the module's statement that holds it."""
+    branch: tuple[str, ...]
+    """The arms of `if` and `try` that lead to it."""
+
+    @property
+    def owner(self) -> str:
+        return self.name.rpartition(".")[0]
+
+    @property
+    def decorators(self) -> list[str]:
+        return [last_name(decorator) for decorator in self.node.decorator_list]
+
+    @property
+    def role(self) -> str:
+        """What tells it from other definitions of its name."""
+        if isinstance(self.node, ast.ClassDef):
+            return "class"
+        for decorator, name in zip(self.node.decorator_list, self.decorators, strict=True):
+            if name in ("setter", "deleter", "overload"):
+                return name
+            if name == "register":
+                return ast.unparse(decorator)
+        return ""
+
+    @property
+    def is_declaration(self) -> bool:
+        """Whether it is a function that is meant to have no body."""
+        if any(name == "overload" or name.startswith("abstract") for name in self.decorators):
+            return True
+        bases = getattr(self.parent.node, "bases", ()) if self.parent else ()
+        return any(last_name(base) == "Protocol" for base in bases) or "TYPE_CHECKING 0" in self.branch
+
+
+def definitions(body: list[ast.stmt]) -> list[Defined]:
+    """In source order. What is local to a function is left out."""
+    return [found for top, node in enumerate(body) for found in _within(node, None, top, ())]
+
+
+def _within(node: ast.stmt, parent: Defined | None, top: int, branch: tuple[str, ...]) -> Iterator[Defined]:
+    if isinstance(node, Definition):
+        found = Defined(node, f"{parent.name}.{node.name}" if parent else node.name, parent, top, branch)
+        yield found
+        if isinstance(node, ast.ClassDef):
+            for child in node.body:
+                yield from _within(child, found, top, branch)
+        return
+    for index, block in enumerate(blocks(node)):
+        label = (last_name(node.test) or ast.unparse(node.test)) if isinstance(node, ast.If) else "try"
+        for child in block:
+            yield from _within(child, parent, top, (*branch, f"{label} {index}"))
+
+
+def _is_filler(node: ast.stmt) -> bool:
+    if isinstance(node, ast.Raise):
+        return node.exc is not None and last_name(node.exc) == "NotImplementedError"
+    return isinstance(node, ast.Pass) or is_dots(node)
+
+
+def is_empty(node: Definition) -> bool:
+    return all(map(_is_filler, after_docstring(node)))
+
+
+def looks_like_hole(found: Defined) -> bool:
+    if isinstance(found.node, Function):
+        return is_empty(found.node) and not found.is_declaration
+    body = after_docstring(found.node)
+    return len(body) == 1 and is_dots(body[0])
+
+
+def header_comments(source: Source, node: ast.stmt) -> list[str]:
+    last = colon(source.lines, node.lineno)[0] if isinstance(node, Definition) else node.end_lineno
+    return source.comments_in(source.first(node), last or node.lineno)
+
+
+def is_kept(source: Source, node: ast.stmt) -> bool:
+    return "orbit:" in source.text and any(map(KEEP.search, header_comments(source, node)))
+
+
+def is_echo(source: Source, node: ast.stmt) -> bool:
+    """Whether a reply only repeats what a view showed in short."""
+    if isinstance(node, ast.Assign | ast.AnnAssign):
+        return node.value is None or is_dots(node.value)
+    if not isinstance(node, Definition) or not is_empty(node):
+        return False
+    return any(comment in (WRITTEN, LATER) for comment in source.comments_in(node.lineno, source.last(node)))
+
+
+def elision(source: Source, first: int, last: int) -> str | None:
+    """A comment in these lines that stands in for code."""
+    return next(filter(_ELISION.match, source.comments_in(first, last)), None)
+
+
+def promises_more(source: Source, node: Definition) -> bool:
+    return any(map(_PROMISE.search, source.comments_in(node.lineno, source.last(node))))
+
+
+def only_passes(source: Source, node: Definition) -> bool:
+    """Whether the body is a `pass` that is meant."""
+    body = after_docstring(node)
+    return len(body) == 1 and isinstance(body[0], ast.Pass) and not promises_more(source, node)
+
+
+def returns_none(node: Definition) -> bool:
+    returns = getattr(node, "returns", None)
+    return isinstance(returns, ast.Constant) and returns.value in (None, "None")

@@ -1,0 +1,118 @@
+"""Which of a reply's top-level statements belong in a module, and which only show it off."""
+
+import ast
+import re
+from collections.abc import Collection
+from pathlib import PurePosixPath
+
+from orbit.contract.python import names
+from orbit.contract.python.piece import Piece
+from orbit.contract.python.reply import Reply, is_demo
+from orbit.contract.python.source import Definition, Function, Import, is_text, statements
+
+_ENTRY = re.compile(r"(^|_)(main|cli|app|run|serve|repl|start)($|_)")
+_COMMAND_LINE = frozenset({"argv", "stdin", "parse_args", "ArgumentParser"})
+_SET_UP = re.compile(r"_|(register|init|set_?up|configure|install|load|create_tables)")
+_EXAMPLE = re.compile(r"#+\s*(examples?|usage|sample usage|demo|test(s|ing)?)\b", re.IGNORECASE)
+
+
+def module_code(reply: Reply) -> list[Piece]:
+    """The added statements that a module hole takes."""
+    added = [piece for piece in reply.added if not piece.owner]
+    path = PurePosixPath(reply.skeleton.path)
+    defined = {found.name for found in (*reply.definitions, *reply.skeleton.definitions) if not found.parent}
+    exported = {
+        *reply.skeleton.exports,
+        *names.listed_in_all([*reply.source.tree.body, *reply.skeleton.body]),
+    }
+    is_script = path.name == "__main__.py" or not (defined or exported)
+    is_test = path.name.startswith("test_") or path.stem.endswith("_test") or path.name == "conftest.py"
+    wanted = exported.union(*(usage.reads for usage in reply.skeleton.usages))
+    if not is_script and not is_test:
+        in_holes = (found for found in reply.definitions if found.name in reply.skeleton.names)
+        added = _without_demo(
+            reply, added, defined, wanted.union(*(names.usage(x.node).reads for x in in_holes))
+        )
+    if all(piece.is_import for piece in added) and reply.skeleton.is_blank:
+        return added
+    wanted = wanted.union(*(piece.usage.reads for piece in added))
+    return [piece for piece in added if not _is_idle_import(piece, wanted, reply.skeleton.is_package)]
+
+
+def _is_idle_import(piece: Piece, wanted: set[str], is_package: bool) -> bool:
+    if not isinstance(piece.node, Import) or piece.is_future or "noqa" in piece.code:
+        return False
+    alias = piece.node.names[0]
+    offered = alias.asname == alias.name or (is_package and isinstance(piece.node, ast.ImportFrom))
+    return not (offered or alias.name == "*" or piece.usage.binds & wanted)
+
+
+def _without_demo(reply: Reply, added: list[Piece], defined: set[str], wanted: set[str]) -> list[Piece]:
+    demo = {piece for piece in added if _shows_off(piece, defined, wanted)}
+    served = {name for piece in demo for name in piece.usage.reads}
+    doubtful, in_example = set(), False
+    for piece in added:
+        if isinstance(piece.node, Definition):
+            in_example = False
+        elif not piece.is_import and not names.is_main_guard(piece.node):
+            above = reply.source.comments_in(reply.source.lead(piece.node), piece.node.lineno - 1)
+            in_example |= any(map(_EXAMPLE.match, above))
+            if in_example:
+                doubtful.add(piece)
+    variables = {name for piece in added if _is_plain(piece) for name in piece.usage.binds}
+    for piece in reversed(added):
+        subjects = (piece.usage.binds | piece.usage.changes_now) & variables
+        if _is_plain(piece) and any(name in served and not name.isupper() for name in subjects):
+            doubtful.add(piece)
+        if piece in doubtful:
+            served |= piece.usage.reads
+    kept = {piece for piece in added if piece not in demo and piece not in doubtful}
+    while True:
+        needed = wanted.union(*(piece.usage.reads for piece in kept)) & variables
+        rescued = {
+            piece
+            for piece in doubtful - demo - kept
+            if (piece.usage.binds | piece.usage.changes_now) & needed
+        }
+        if not rescued:
+            return [piece for piece in added if piece in kept]
+        kept |= rescued
+
+
+def _is_plain(piece: Piece) -> bool:
+    inside = statements([piece.node], enter=False)
+    return not names.is_main_guard(piece.node) and not any(isinstance(x, Definition | Import) for x in inside)
+
+
+def _shows_off(piece: Piece, defined: set[str], wanted: Collection[str]) -> bool:
+    node = piece.node
+    if names.is_main_guard(node):
+        return not _starts_program(piece)
+    if isinstance(node, Function):
+        return node.name.startswith("test_") and node.name not in wanted and _asserts(node)
+    if isinstance(node, ast.ClassDef):
+        return any(names.last_name(base) == "TestCase" for base in node.bases) and node.name not in wanted
+    if isinstance(node, ast.Expr) and not is_text(node):
+        return _is_example_call(node.value, piece, defined)
+    return is_demo(piece) and not (piece.usage.binds & set(wanted) and not piece.usage.calls_now & {"input"})
+
+
+def _asserts(node: Function) -> bool:
+    return any(isinstance(child, ast.Assert) for child in statements(node.body))
+
+
+def _starts_program(guard: Piece) -> bool:
+    usage = guard.usage
+    if usage.reads & {"unittest", "doctest", "pytest"}:
+        return False
+    mentioned = usage.attributes | usage.reads
+    return bool(mentioned & _COMMAND_LINE) or any(map(_ENTRY.search, usage.calls))
+
+
+def _is_example_call(value: ast.expr, piece: Piece, defined: set[str]) -> bool:
+    if not isinstance(value, ast.Call) or is_demo(piece):
+        return True
+    if isinstance(value.func, ast.Name) and value.func.id in defined:
+        passes_code = any(isinstance(arg, ast.Name) and arg.id in defined for arg in value.args)
+        return not (passes_code or _SET_UP.match(value.func.id))
+    return names.last_name(value) in ("run", "exit", "testmod") and bool(piece.usage.calls_now & defined)
