@@ -16,7 +16,11 @@ class Request:
     max_tokens: int
     temperature: float
     prefill: str = ""
-    """The start of the reply. It is left out where the server cannot continue one."""
+    """The start of the reply. It is left out where the server cannot continue one.
+
+    It should not end in white space: tokenizers join a newline to the indentation after it, so a lone
+    newline tells the model that the block is over.
+    """
     enough: Callable[[str], bool] | None = None
     """Given the text that follows an honoured prefill, says that the rest is not needed."""
     think: bool = False

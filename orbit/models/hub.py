@@ -99,7 +99,7 @@ def _fetch(repository: str, revision: str | None, files: Mapping[str, int | None
     return paths
 
 
-class _Bar(tqdm):  # type: ignore[misc]
+class _Bar(tqdm):  # type: ignore[type-arg]
     """The hub client reports through a progress bar. This one draws nothing."""
 
     def __init__(self, *args: Any, **options: Any) -> None:

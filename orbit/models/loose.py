@@ -6,7 +6,7 @@ from typing import Any
 def dig(data: Any, *path: str | int) -> Any:
     for step in path:
         try:
-            data = data[step] if isinstance(data, dict | list) else None
+            data = None if isinstance(data, str) else data[step]
         except (LookupError, TypeError):
             return None
     return data

@@ -22,7 +22,7 @@ def main() -> None:
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # Whatever the library prints belongs in the log.
 
-    import xllamacpp
+    import xllamacpp  # type: ignore[import-untyped, unused-ignore]
 
     params = xllamacpp.CommonParams()
     params.model.path = settings["path"]

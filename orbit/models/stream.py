@@ -19,7 +19,7 @@ Finish = Literal["stop", "length", "repeat"]
 LARGEST_REPLY = 500_000
 """Characters. It bounds a server that ignores the output cap."""
 STALL_S = 300
-"""The longest silence in the middle of a reply. Reading the prompt may take much longer."""
+"""The silence in mid-reply that counts as a hang, unless a raised time-out implies a longer one."""
 DRAIN_CHUNKS = 8
 DRAIN_S = 2
 
@@ -95,7 +95,7 @@ class Stream:
                 deadline.allow(DRAIN_S)  # Only the usage is still to come.
             elif self._size > judged + judged // 1000:  # Judging reads the whole reply, so it thins out.
                 judged = self._size
-                deadline.allow(STALL_S)
+                deadline.allow(max(STALL_S, deadline.seconds / 6))
                 if verdict := self._judge():
                     self._stop(verdict, chunks, deadline)
                     break

@@ -40,6 +40,7 @@ class Deadline:
     """
 
     def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
         self.expired = False
         self._latest = self._due = time.monotonic() + seconds
         self._socket: socket.socket | None = None
@@ -186,9 +187,12 @@ def _parse(text: str) -> Any:
 def _lines(response: httpx.Response) -> Iterator[str]:
     """Not `iter_lines`, which has no size limit and also breaks at U+2028 inside a JSON string."""
     rest = b""
-    for data in response.iter_bytes():
-        *lines, rest = (rest + data).split(b"\n")
-        yield from (line.decode(errors="replace").strip() for line in lines)
-        if len(rest) > LARGEST_MESSAGE:
-            raise Oversized("its answer is too large")
+    try:
+        for data in response.iter_bytes():
+            *lines, rest = (rest + data).split(b"\n")
+            yield from (line.decode(errors="replace").strip() for line in lines)
+            if len(rest) > LARGEST_MESSAGE:
+                raise Oversized("its answer is too large")
+    except httpx.HTTPError as error:
+        raise Fault(f"the connection broke: {error}") from error
     yield rest.decode(errors="replace").strip()
