@@ -24,6 +24,10 @@ from orbit.executor.reading.salvage import Loss, Salvage
 
 PYTHON = ("", "python", "python3", "py", "py3")
 _TEST_FILE = re.compile(r"(?:^|/)(?:tests?/|test_[^/]*$|conftest\.py$)|[_.]test\.\w+$")
+_OPTION = re.compile(
+    r"\b(?:alternative|if you(?:'d| would)? (?:want|prefer|need|like)|could also|can also)", re.I
+)
+"""Introduces a variant. Any other later version is taken for a correction."""
 _MAX_BORROWINGS = 5
 
 
@@ -109,6 +113,7 @@ def _doubt(piece: Piece, target: Target) -> tuple[bool, ...]:
         names_another_file(piece.block, path) and (piece.block.is_titled or piece.has_tests),
         piece.block.language not in PYTHON,
         not piece.block.fenced,
+        bool(_OPTION.search(piece.block.heading)),
     )
 
 

@@ -65,7 +65,7 @@ class _Salvager:
         name = _name(code)
         if not (name or self._fenced or owner or _STARTS_CODE.match(code) or _KEPT_FROM_PROSE.match(code)):
             return ""
-        cut = cut and not _ends_with_remark(code)
+        cut = cut and not _was_left(code)
         if not cut and (repaired := repair(code)):
             self.result.notes += repaired[1]
             return repaired[0]
@@ -130,11 +130,11 @@ def _name(code: str) -> str:
     return found[1] if found else ""
 
 
-def _ends_with_remark(code: str) -> bool:
-    """A comment at the margin, after a blank line, introduces whatever was to come next."""
+def _was_left(code: str) -> bool:
+    """After a blank line and a comment at the margin, or a run of blank lines, the code is over."""
     lines = mask(code).split("\n")
     last = max((index for index, line in enumerate(lines) if is_code(line)), default=0)
-    return "\n\n#" in "\n".join(lines[last:])
+    return bool(re.search(r"\n\n#|\n{5}", "\n".join(lines[last:])))
 
 
 def _syntax_error(code: str) -> str:
