@@ -165,8 +165,8 @@ def measure_import(folder: Path, pairs: int) -> Cost:
     cost = measured(record, "-c", "from orbit.cli.kb import app; app()", "import", str(dump), "--kb", str(kb))
     print(
         f"{pairs:,} synthetic pairs: dump {dump.stat().st_size / 1e9:.2f} GB, database "
-        f"{kb.stat().st_size / 1e9:.2f} GB, peak memory {cost.peak_mb:.0f} MB, {cost.cpu_s:.0f} s of CPU "
-        f"({cost.wall_s:.0f} s in all), "
+        f"{kb.stat().st_size / 1e9:.2f} GB, peak memory {cost.peak_mb:.0f} MB, "
+        f"{cost.cpu_s:.0f} s of CPU ({cost.wall_s:.0f} s in all), "
         f"{cost.cpu_s / plain.cpu_s:.1f} times iterparse's {plain.cpu_s:.1f} s"
     )
     return cost
@@ -200,15 +200,16 @@ def measure_search(kb: Path, each: int) -> None:
     for kind, timings in results.items():
         walls, cpus, answered = zip(*timings, strict=True)
         print(
-            f"search, {kind}: median {statistics.median(walls):.1f} ms, p95 {np.percentile(walls, 95):.1f} ms "
-            f"(CPU {np.percentile(cpus, 95):.1f}), slowest {max(walls):.0f} ms; "
+            f"search, {kind}: median {statistics.median(walls):.1f} ms, "
+            f"p95 {np.percentile(walls, 95):.1f} ms (CPU {np.percentile(cpus, 95):.1f}), "
+            f"slowest {max(walls):.0f} ms; "
             f"{sum(answered)} of {len(timings)} answered"
         )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path, help="scratch space: about 12 GB at the full size")
+    parser.add_argument("folder", type=Path, help="scratch space: about 11 GB at the full size")
     parser.add_argument("--pairs", type=int, default=860_000)
     parser.add_argument("--queries", type=int, default=200, help="of each kind")
     parser.add_argument("--write-dump", action="store_true", help=argparse.SUPPRESS)

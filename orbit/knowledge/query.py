@@ -88,11 +88,7 @@ def _for_message(message: Message) -> Iterator[Lookup]:
 
     def judge(title: str, question: str, answer: str) -> float:
         titled, asked, answered = (_best_line(message, text) for text in (title, question, answer))
-        if titled:
-            return max(titled, asked) + 0.15
-        # An answer may mention an error in passing, and so may a post that is named after another one.
-        fit = max(asked, 0.85 * answered)
-        return 0.65 * fit if fit and _names_an_error(title) else fit
+        return max(titled, asked) + 0.15 if titled else _untitled_fit(title, asked, answered)
 
     if message.names:
         yield Lookup("headlines", near([*words, *subjects, *message.names[:3]], span), judge)
@@ -108,9 +104,12 @@ def _for_message(message: Message) -> Iterator[Lookup]:
         yield Lookup("headlines", f"title: {near(words, span)}", _in_general(message))
 
 
-def _names_an_error(title: str) -> bool:
+def _untitled_fit(title: str, asked: float, answered: float) -> float:
+    """An answer may mention an error in passing, and so may a post that is named after another one."""
+    if not (fit := max(asked, 0.85 * answered)):
+        return 0
     named = parse(title)
-    return bool(named.kind or (named.subjects and "'" in title))
+    return 0.65 * fit if named.kind or (named.subjects and "'" in title) else fit
 
 
 def _in_general(message: Message) -> Judge:
@@ -146,7 +145,7 @@ def _in_prose(message: Message) -> Judge:
         found = pattern.search(body) if len(spoken) >= 4 else None
         return bool(found and likeness(message, parse(found[0])))
 
-    return lambda _title, question, answer: 0.8 if stands_in(question) else 0.7 if stands_in(answer) else 0
+    return lambda title, question, answer: 0.8 * _untitled_fit(title, stands_in(question), stands_in(answer))
 
 
 def _for_name(name: str) -> Iterator[Lookup]:
@@ -183,7 +182,7 @@ def _as_written(name: str) -> re.Pattern[str]:
 def _for_topic(text: str) -> Iterator[Lookup]:
     """Every word must be in the pair, and most of them in its title."""
     words = [word for word in dict.fromkeys(keywords(text)) if word not in _IN_ANY_POST][: 2 * _TERMS]
-    if not words:
+    if all(len(word) == 1 for word in words):
         return
     wanted = set(map(stem, words))
 
@@ -195,4 +194,5 @@ def _for_topic(text: str) -> Iterator[Lookup]:
     yield Lookup("headlines", f"title: {all_of(words)}", judge)
     if len(words) > 1:
         yield Lookup("pairs", all_of(words), judge)
+    if sum(len(word) > 1 for word in words) > 2:
         yield Lookup("pairs", phrase(" ".join(tokens(text)[: 2 * _TERMS])), lambda *_: 0.6, at_most=_RARE)

@@ -7,6 +7,7 @@ from orbit.knowledge.words import keywords, stem
 
 # Prose runs at about 4 bytes a token and code at about 3, so this errs on the side of too few.
 BYTES_PER_TOKEN = 3
+_HEADING_CHARS = 30
 _GAP = "[...]"
 _BLOCK = re.compile(r"^(`{3,}).*?(?:^\1[ \t]*$|\Z)|^[^\n]*\S[^\n]*(?:\n(?!```)[^\n]*\S[^\n]*)*", re.M | re.S)
 _FENCE = re.compile("`{3,}")
@@ -19,7 +20,7 @@ def estimate_tokens(text: str) -> int:
 def shorten(answer: str, query: str, max_tokens: int) -> str:
     """The opening, which usually names the cause, then the first code, then what is nearest the query."""
     room = max_tokens * BYTES_PER_TOKEN
-    blocks = [found[0].rstrip() for found in _BLOCK.finditer(answer)]
+    blocks = [found[0].rstrip() for found in _BLOCK.finditer(answer) if found[0].strip("-*= ")]
     if _size(whole := "\n\n".join(blocks)) <= room:
         return whole
     wanted = set(map(stem, keywords(query)))
@@ -27,8 +28,9 @@ def shorten(answer: str, query: str, max_tokens: int) -> str:
     by_worth = sorted(
         range(len(blocks)), key=lambda index: -len(wanted & set(map(stem, keywords(blocks[index]))))
     )
+    is_heading = len(blocks) > 1 and len(blocks[0]) < _HEADING_CHARS
     kept = {0: _cut(blocks[0], (room * 2 // 3 if code else room) - len(_GAP) - 2)}
-    for index in dict.fromkeys([code, *by_worth]):
+    for index in dict.fromkeys([1, code, *by_worth] if is_heading else [code, *by_worth]):
         left = room - _size(_joined(kept, len(blocks))) - len(_GAP) - 4
         if index not in kept and (_size(blocks[index]) <= left or (index == code and left > 80)):
             kept[index] = _cut(blocks[index], left)
