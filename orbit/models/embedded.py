@@ -23,13 +23,23 @@ from orbit.models.transport import Transport
 from orbit.models.weights import default_weights, find_weights
 from orbit.settings import ModelSettings
 
-_ADVICE = "If memory is short, lower --context-window or choose a smaller model with --model."
+_ADVICE = (
+    (r"libgomp", "Install the OpenMP library (libgomp1 on Debian and Ubuntu), or use a model server."),
+    (r"ImportError|ModuleNotFound|status -4", "xllamacpp does not run here: reinstall it, or use a server."),
+    (r"corrupt|incomplete|failed to read", "The file is damaged: delete it and fetch it again."),
+    (r"unknown", "Upgrade xllamacpp, or choose another model with --model."),
+    (r"", "If memory is short, lower --context-window or choose a smaller model with --model."),
+)
 
 
 class Runtime:
     """The child process. Its log goes to a file without a name, and is read only to explain a failure."""
 
     def __init__(self, path: Path, window: int) -> None:
+        threads = thread_limit()
+        # OpenMP threads spin while they wait for each other. On few cores, which test runs share, the
+        # default spin keeps the awaited thread off the processor and slows replies several times over.
+        spins = 1000 if 0 < threads <= 4 else 10_000
         self.key = secrets.token_urlsafe(32)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
@@ -38,12 +48,11 @@ class Runtime:
             stdout=subprocess.PIPE,
             stderr=self._log,
             bufsize=0,
-            # Threads that spin for long while they wait starve each other when the cores are shared.
-            env={"GOMP_SPINCOUNT": "10000", **os.environ},
+            env={"GOMP_SPINCOUNT": str(spins), **os.environ},
             start_new_session=True,  # Ctrl-C is for ORBIT, which then closes the model.
         )
         assert self.process.stdin and self.process.stdout
-        settings = {"path": str(path), "window": window, "key": self.key, "threads": thread_limit()}
+        settings = {"path": str(path), "window": window, "key": self.key, "threads": threads}
         with contextlib.suppress(OSError):
             self.process.stdin.write(json.dumps(settings).encode() + b"\n")
         with self.process.stdout as answer:
@@ -55,11 +64,14 @@ class Runtime:
             self.process.wait(0.5)
         return self.process.returncode is not None
 
-    def last_words(self) -> str:
+    def post_mortem(self) -> str:
+        """The first error in the log, and what to do about it."""
         self._log.seek(0)
         log = re.sub(r"\x1b\[[\d;]*m", "", self._log.read().decode(errors="replace"))
         errors = [line.strip() for line in log.splitlines() if re.search(r"(?i)error|failed", line)]
-        return errors[0][:300] if errors else f"exit status {self.process.poll()}"
+        cause = errors[0][:300] if errors else f"exit status {self.process.poll()}"
+        advice = next(advice for pattern, advice in _ADVICE if re.search(pattern, cause))
+        return f"{cause}. {advice}"
 
     def stop(self) -> None:
         self.process.kill()
@@ -86,7 +98,7 @@ class EmbeddedModel(ServedModel):
     def _explain(self, fault: Fault) -> OrbitError:
         if self.runtime.process.poll() is None or self._transport.closed.is_set():
             return super()._explain(fault)
-        return Unavailable(f"The embedded runtime crashed ({self.runtime.last_words()}). {_ADVICE}")
+        return Unavailable(f"The embedded runtime crashed: {self.runtime.post_mortem()}")
 
 
 def run_embedded(settings: ModelSettings, emit: Emit) -> EmbeddedModel:
@@ -98,9 +110,7 @@ def run_embedded(settings: ModelSettings, emit: Emit) -> EmbeddedModel:
     try:
         if not runtime.url:
             runtime.has_ended()
-            raise Unavailable(
-                f"The embedded runtime could not load {path} ({runtime.last_words()}). {_ADVICE}"
-            )
+            raise Unavailable(f"The embedded runtime could not load {path}: {runtime.post_mortem()}")
         transport = Transport(parse_address(runtime.url), runtime.key)
         profile = LLAMA.profile(Site(transport, settings.timeout_s), Listed(name), settings)
     except BaseException:
