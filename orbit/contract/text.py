@@ -80,17 +80,9 @@ def _check_sql(text: str) -> None:
 class _Tags(HTMLParser):
     """Counts the elements whose end tag HTML does not let an author leave out."""
 
-    PAIRED = frozenset(
-        {"a", "article", "button", "div", "form", "main", "nav", "ol", "script", "section"}
-    ) | {
-        "select",
-        "span",
-        "style",
-        "table",
-        "textarea",
-        "title",
-        "ul",
-    }
+    PAIRED = re.compile(
+        "a|article|button|div|form|main|nav|[ou]l|script|section|select|span|style|table|title"
+    )
 
     def __init__(self) -> None:
         super().__init__()
@@ -99,7 +91,7 @@ class _Tags(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self.seen = True
-        if tag in self.PAIRED:
+        if self.PAIRED.fullmatch(tag):
             self.unclosed.setdefault(tag, []).append(self.getpos()[0])
 
     def handle_endtag(self, tag: str) -> None:

@@ -8,9 +8,10 @@ from orbit.contract.python import names
 from orbit.contract.python.source import Function
 
 _PLATFORM = re.compile(
-    r"version|platform|^_*(is_?)?(py(thon)?_?\d|pypy|jython|ironpython|win(dows|32)?$|mswindows|posix|linux|mac)"
-    r"|^TYPE_CHECKING$|^_*ha(s|ve)_|^hasattr$|^find_spec$|_available$|^implementation$",
-    re.IGNORECASE,
+    r"""(?i:_*(is_?)?(py(thon)?_?\d+k?|pypy|jython|ironpython|(ms)?windows|win(32)?|posix|linux|macos))
+    |(?i:.*(version_info|py(thon)?_?version|hexversion|platform|python_implementation).*)
+    |_*HA(S|VE)_\w+|\w+_AVAILABLE|TYPE_CHECKING|hasattr|find_spec""",
+    re.VERBOSE,
 )
 _CATCH_ALL = frozenset({"Exception", "BaseException"})
 
@@ -45,10 +46,15 @@ class Context:
                 kinds = [handler.type for handler in parent.handlers]
                 if (or_any and None in kinds) or any(kind and _words(kind) & wanted for kind in kinds):
                     return True
-            elif isinstance(parent, ast.With):
-                if any(_words(item.context_expr) & wanted for item in parent.items):
-                    return True
+            elif isinstance(parent, ast.With) and any(_words(x.context_expr) & wanted for x in parent.items):
+                return True
         return False
+
+    def is_annotation(self, node: ast.AST) -> bool:
+        return any(
+            child in (getattr(parent, "annotation", None), getattr(parent, "returns", None))
+            for parent, child in self.ancestors(node)
+        )
 
     def function(self, node: ast.AST) -> Function | None:
         """The innermost function in whose body it stands."""
@@ -74,4 +80,9 @@ def _words(node: ast.expr) -> set[str]:
 
 def _is_probe(test: ast.expr) -> bool:
     words = _words(test)
-    return {"os", "name"} <= words or {"str", "bytes"} == words or any(map(_PLATFORM.search, words))
+    pairs = ({"os", "name"}, {"sys", "version"}, {"sys", "implementation"})
+    return (
+        any(pair <= words for pair in pairs)
+        or words == {"str", "bytes"}
+        or any(map(_PLATFORM.fullmatch, words))
+    )

@@ -14,6 +14,10 @@ WRITTEN = "# already written"
 LATER = "# written separately"
 """What a view says of code that is not asked for. A reply that echoes these offers nothing there."""
 
+DEFINE_HERE = "# Define here: "
+
+CONSTRUCTORS = ("__init__", "__post_init__")
+
 _SUBJECT = r"(code|function|method|implementation|class|file|logic|body)s?"
 _ELISION = re.compile(
     rf"""\#[\s.…(\[]*(the\ )?(
@@ -119,11 +123,14 @@ def is_kept(source: Source, node: ast.stmt) -> bool:
 
 def is_echo(source: Source, node: ast.stmt) -> bool:
     """Whether a reply only repeats what a view showed in short."""
+    marked = any(
+        comment in (WRITTEN, LATER) for comment in source.comments_in(node.lineno, source.last(node))
+    )
     if isinstance(node, ast.Assign | ast.AnnAssign):
-        return node.value is None or is_dots(node.value)
-    if not isinstance(node, Definition) or not is_empty(node):
-        return False
-    return any(comment in (WRITTEN, LATER) for comment in source.comments_in(node.lineno, source.last(node)))
+        return node.value is None or (marked and is_dots(node.value))
+    if isinstance(node, ast.ClassDef):
+        return marked and (is_empty(node) or WRITTEN in header_comments(source, node))
+    return marked and isinstance(node, Function) and (is_empty(node) or node.name in CONSTRUCTORS)
 
 
 def elision(source: Source, first: int, last: int) -> str | None:

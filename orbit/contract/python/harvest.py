@@ -18,7 +18,7 @@ from orbit.contract.python.definitions import (
 )
 from orbit.contract.python.demo import module_code
 from orbit.contract.python.matching import candidates
-from orbit.contract.python.piece import Piece
+from orbit.contract.python.piece import Piece, continued
 from orbit.contract.python.reply import Reply, as_support, is_demo, read_reply
 from orbit.contract.python.rewrite import graft
 from orbit.contract.python.skeleton import Skeleton, Slot
@@ -60,7 +60,7 @@ def harvest(skeleton: Skeleton, code: str, around: Surroundings) -> Harvest:
 
 
 def _harvest(reply: Reply) -> Harvest:
-    fills, problems, mends, used = [], [], [], set[Piece]()
+    fills, problems, mends, used = [], [], list[str](), set[Piece]()
     for slot in reply.skeleton.slots:
         try:
             taken = _TAKERS[slot.hole.kind](reply, slot)
@@ -232,12 +232,11 @@ def _owed(skeleton: Skeleton) -> str:
 
 def _spaced(source: Source, own: list[Piece]) -> str:
     """The statements, with a blank line wherever the reply had one above them."""
-    parts, previous = [], 0
-    for piece in own:
+    parts = []
+    for previous, piece in zip([None, *own], own, strict=False):
         above = source.lead(piece.node) - 1
-        gap = previous and piece.node.lineno != previous and above and not source.lines[above - 1].strip()
-        parts.append("\n" + piece.code if gap else piece.code)
-        previous = piece.node.lineno
+        gap = previous and piece.node.lineno != previous.node.lineno and not source.lines[above - 1].strip()
+        parts.append(continued(previous, piece) or ("\n" + piece.code if gap else piece.code))
     return "".join(parts)
 
 

@@ -28,7 +28,7 @@ class Finding:
 
 
 def nearest(name: str, options: Collection[str]) -> str:
-    close = difflib.get_close_matches(name, sorted(options), n=1)
+    close = difflib.get_close_matches(name, sorted(options), n=1, cutoff=0.75)
     return f" Did you mean `{close[0]}`?" if close else ""
 
 

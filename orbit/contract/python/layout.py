@@ -9,12 +9,14 @@ from functools import cached_property
 from orbit.contract.base import HoleId
 from orbit.contract.python import names
 from orbit.contract.python.merge import Merged, Shared
-from orbit.contract.python.piece import Piece, pieces
+from orbit.contract.python.piece import Piece, continued, pieces
 from orbit.contract.python.skeleton import Skeleton
 from orbit.contract.python.source import (
+    Definition,
     Edit,
     Function,
     Import,
+    Source,
     after_docstring,
     end,
     indented,
@@ -57,7 +59,15 @@ def place(skeleton: Skeleton, merged: Merged) -> list[Part]:
     parts += _imports(skeleton, hoisted)
     parts += _Order(skeleton, merged, [entry for entry in module if entry not in hoisted]).parts()
     members = sorted((entry for entry in merged.shared if entry.piece.owner), key=_is_method)
+    owners = dict.fromkeys(skeleton.classes[entry.piece.owner].node for entry in members)
+    parts += [_unfolded(skeleton.source, x) for x in owners if not skeleton.source.stands_alone(x.body[0])]
     return parts + [_member(skeleton, entry, members) for entry in members]
+
+
+def _unfolded(source: Source, node: Definition) -> Part:
+    """A class that was written on one line, with room for more members."""
+    body = (indented(source.code(child), source.body_indent(node)) for child in after_docstring(node))
+    return Part(source.first(node), source.last(node), source.opening(node) + "".join(body))
 
 
 def _hoisted(module: list[Shared]) -> list[Shared]:
@@ -65,13 +75,8 @@ def _hoisted(module: list[Shared]) -> list[Shared]:
     found, below_code = [], False
     for entry in module:
         piece = entry.piece
-        if (
-            piece.is_import
-            and not piece.is_late
-            and not (entry.is_fill and below_code and len(entry.holes) == 1)
-        ):
-            found.append(entry)
-        elif not entry.is_fill and names.is_type_checking(piece.node):
+        stays = piece.is_late or (entry.is_fill and below_code and len(entry.holes) == 1)
+        if (piece.is_import and not stays) or (not entry.is_fill and names.is_type_checking(piece.node)):
             found.append(entry)
         else:
             below_code |= entry.is_fill
@@ -109,9 +114,10 @@ def _imports(skeleton: Skeleton, entries: list[Shared]) -> Iterator[Part]:
         yield from _import_lines(line, group)
         if group and line < other_line and not joins:
             yield _before(line, "\n")
-    for entry in entries:
-        if not entry.piece.is_import:
-            yield _before(other_line, "\n" + entry.piece.code, entry.holes)
+    previous = None
+    for entry in (entry for entry in entries if not entry.piece.is_import):
+        yield _before(other_line, continued(previous, entry.piece) or "\n" + entry.piece.code, entry.holes)
+        previous = entry.piece
 
 
 def _import_lines(line: int, entries: list[Shared]) -> Iterator[Part]:
@@ -141,8 +147,6 @@ def _member(skeleton: Skeleton, entry: Shared, members: list[Shared]) -> Part:
     owner = skeleton.classes[piece.owner].node
     methods = [node for node in owner.body if isinstance(node, Function)]
     text = indented(piece.code, source.body_indent(owner))
-    if not source.stands_alone(owner.body[-1]):  # a class on one line has no room for members
-        return _before(source.last(owner) + 1, "")
     added = {name for other in members if _is_method(other) for name in other.piece.usage.binds}
     uses_methods = piece.usage.reads_now & (added | {node.name for node in methods})
     is_early = getattr(piece.node, "name", "__init__") == "__init__" and not uses_methods
@@ -214,7 +218,8 @@ class _Order:
             piece = entry.piece
             must = max((ready.get(name, 0) for name in piece.usage.reads_now), default=0)
             should = max((ready.get(name, 0) for name in self._reached(piece.usage)), default=0)
-            wish = size if piece.is_late or names.is_main_guard(piece.node) else max(entry.top, should)
+            goes_last = (piece.is_late and not entry.is_fill) or names.is_main_guard(piece.node)
+            wish = size if goes_last else max(entry.top, should)
             users = (top for top in range(must, wish) if _subjects(piece) & self._needed_by[top])
             position = max(must, next(users, wish))
             ready.update(dict.fromkeys(_subjects(piece), position))

@@ -21,7 +21,7 @@ def candidates(wanted: Defined, skeleton: Sequence[Defined], offered: Sequence[D
         return [found for found in plain[::-1] if wanted.role != "deleter" and _fits(wanted, found)]
     twins = [found for found in siblings if found.role == wanted.role]
     if len(twins) == 1:
-        return sorted(same[::-1], key=lambda found: found.branch != wanted.branch)
+        return sorted(same, key=lambda found: (found.branch != wanted.branch, -found.node.lineno))
     if len(same) % len(twins) == 0:
         return same[twins.index(wanted) :: len(twins)][::-1]
     alike = [found for found in same if found.branch == wanted.branch and _fits(wanted, found, exactly=True)]

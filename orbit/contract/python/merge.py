@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from orbit.contract.base import Fill, Fills, HoleId, Support
 from orbit.contract.python import names
+from orbit.contract.python.definitions import CONSTRUCTORS
 from orbit.contract.python.piece import Piece, pieces
 from orbit.contract.python.skeleton import Skeleton, Slot
 from orbit.contract.python.source import Definition, Function, Source, after_docstring, indented
@@ -91,7 +92,7 @@ def _identity(piece: Piece) -> str:
 
 def _joined(first: Piece, second: Piece) -> Piece:
     """Of two constructors, the first, which also sets the attributes that only the second sets."""
-    if not isinstance(second.node, Function) or second.node.name not in ("__init__", "__post_init__"):
+    if not isinstance(second.node, Function) or second.node.name not in CONSTRUCTORS:
         return first
     assert isinstance(first.node, Function)
     unknown = {arg.arg for arg in names.parameters(second.node.args)} | names.bound(second.node.body)

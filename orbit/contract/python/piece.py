@@ -62,6 +62,14 @@ def pieces(code: str, owner: str = "") -> tuple[Piece, ...]:
     return tuple(found)
 
 
+def continued(previous: Piece | None, piece: Piece) -> str | None:
+    """The body of `piece`, if it can go on with the `if TYPE_CHECKING` block before it."""
+    header, _, body = piece.code.partition("\n")
+    if previous and previous.code.startswith(header + "\n") and header.endswith("TYPE_CHECKING:"):
+        return None if getattr(previous.node, "orelse", None) else body
+    return None
+
+
 def single_imports(node: Import) -> list[str]:
     """One import statement for each name."""
     found = []

@@ -1,4 +1,4 @@
-"""The code that stands in an open hole. It imports nothing of ORBIT, since it runs in the project's interpreter."""
+"""The code that stands in an open hole. It runs in the project's interpreter, without ORBIT."""
 
 import ast
 import json
@@ -73,4 +73,5 @@ def _is_generator(node: Function) -> bool:
     )
     if isinstance(node, ast.AsyncFunctionDef):
         return returns in ("AsyncGenerator", "AsyncIterator", "AsyncIterable")
-    return returns in ("Generator", "Iterator")
+    # A function that returns an `Iterator` may do its work when called, which a `yield` would hide.
+    return returns == "Generator"

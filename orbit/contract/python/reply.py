@@ -8,7 +8,15 @@ from functools import cached_property
 
 from orbit.contract.base import Support, Surroundings
 from orbit.contract.python import names
-from orbit.contract.python.definitions import Defined, definitions, is_echo, is_empty, only_passes
+from orbit.contract.python.definitions import (
+    DEFINE_HERE,
+    WRITTEN,
+    Defined,
+    definitions,
+    is_echo,
+    is_empty,
+    only_passes,
+)
 from orbit.contract.python.formatter import formatted
 from orbit.contract.python.piece import LATE, Piece, essence, single_imports
 from orbit.contract.python.skeleton import Skeleton
@@ -37,7 +45,7 @@ def read_reply(code: str, skeleton: Skeleton) -> Source:
     for _ in range(_MAX_DEPTH):
         level = [child for node in level for child in ast.iter_child_nodes(node)]
     if level:
-        raise Unparsable(getattr(level[0], "lineno", 1), "the code is nested too deeply")
+        raise Unparsable(max(getattr(node, "lineno", 1) for node in level), "the code is nested too deeply")
     text = formatted(source.text, "double")
     if clashes := _clashing_imports(source, skeleton):
         from orbit.contract.python.rewrite import renamed
@@ -73,11 +81,21 @@ class Reply:
         self.definitions = definitions(source.tree.body)
         self._planned = {module.partition(".")[0] for module in around.modules}
         self._variables = {slot.id.name for slot in skeleton.slots if slot.hole.kind == "variable"}
+        self._provided: dict[str, list[Piece]] = {}
         self.added = [*self._module_pieces(), *self._member_pieces()]
         """Its statements that the skeleton does not have, in order, with one import to a name."""
 
     def _piece(self, node: ast.stmt, owner: str = "") -> Piece:
-        return Piece(self.source.code(node, lead=True), owner, node)
+        """The statement and the comments above it, less those that only repeat the view."""
+        source = self.source
+        said = self.skeleton.source.comments.values()
+        above = (
+            source.comments_in(source.lead(node), source.first(node) - 1) if source.stands_alone(node) else []
+        )
+        notes = "".join(
+            f"{text}\n" for text in above if text not in said and not text.startswith(DEFINE_HERE)
+        )
+        return Piece(notes + source.code(node).replace(f"  {WRITTEN}\n", "\n"), owner, node)
 
     def _module_pieces(self) -> Iterator[Piece]:
         skeleton = self.skeleton
@@ -86,7 +104,8 @@ class Reply:
         taken = skeleton.names - self._variables
         below_code = False
         for node in after_docstring(self.source.tree):
-            below_code |= isinstance(node, Definition | ast.Assign)
+            binds = names.bound([node])
+            below_code |= isinstance(node, Definition | ast.Assign) and not all(map(names.is_dunder, binds))
             if isinstance(node, Import):
                 yield from self._imports(node, "{}", skeleton.runtime_names, late=below_code)
             elif isinstance(node, ast.If) and _is_typing_block(node):
@@ -95,7 +114,9 @@ class Reply:
                     yield from self._imports(child, form, skeleton.names, late=False)
             elif is_dots(node) or is_echo(self.source, node) or (has_guard and names.is_main_guard(node)):
                 continue
-            elif not names.bound([node]) & taken and essence(node) not in given:
+            elif binds & self._variables and is_dots(getattr(node, "value", None)):
+                continue
+            elif not binds & taken and essence(node) not in given:
                 yield self._piece(node)
 
     def _imports(self, node: Import, form: str, taken: frozenset[str], *, late: bool) -> Iterator[Piece]:
@@ -147,7 +168,8 @@ class Reply:
                 found.setdefault(piece.key, piece)
             elif not is_text(node) and not is_demo(piece) and not piece.usage.binds & self._variables:
                 found[piece] = piece
-        return [piece for piece in self.added if piece in found.values()]
+        usable = set(found.values())
+        return [piece for piece in self.added if piece in usable]
 
     def setting_up(self, name: str, *, within: Iterable[Piece] | None = None) -> list[Piece]:
         """The module's statements that bind `name` or build up its value."""
@@ -213,10 +235,6 @@ class Reply:
                 found = found if any(name in piece.usage.binds for piece in found) else []
             self._provided[name] = found
         return self._provided[name]
-
-    @cached_property
-    def _provided(self) -> dict[str, list[Piece]]:
-        return {}
 
     def _members_for(self, user: Piece) -> list[Piece]:
         members = [piece for piece in self._usable if piece.owner]

@@ -18,8 +18,13 @@ def _module(code: str) -> cst.Module:
         return cst.parse_module(code)
     except (cst.ParserSyntaxError, cst.CSTValidationError):
         pass
-    try:  # libcst refuses a few spellings that Python allows; Python's own spelling loses only comments
-        return cst.parse_module(ast.unparse(parse(code)) + "\n")
+    # libcst refuses a few spellings that Python allows. Python's own spelling loses only the comments.
+    tree = parse(code)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.AnnAssign):
+            node.simple = 1
+    try:
+        return cst.parse_module(ast.unparse(tree) + "\n")
     except (cst.ParserSyntaxError, cst.CSTValidationError):
         raise Unparsable(1, "this form of code cannot be spliced") from None
 
@@ -38,10 +43,11 @@ def _block(node: cst.FunctionDef | cst.ClassDef) -> cst.IndentedBlock:
 
 def _without_docstring(body: Sequence[cst.BaseStatement]) -> list[cst.BaseStatement]:
     first, *rest = body
-    if isinstance(first, cst.SimpleStatementLine) and isinstance(small := first.body[0], cst.Expr):
-        if isinstance(small.value, cst.SimpleString | cst.ConcatenatedString):
-            return [first.with_changes(body=first.body[1:]), *rest] if first.body[1:] else rest
-    return list(body)
+    if not isinstance(first, cst.SimpleStatementLine) or not isinstance(small := first.body[0], cst.Expr):
+        return list(body)
+    if not isinstance(small.value, cst.SimpleString | cst.ConcatenatedString):
+        return list(body)
+    return [first.with_changes(body=first.body[1:]), *rest] if first.body[1:] else rest
 
 
 @lru_cache(maxsize=2048)
@@ -149,7 +155,7 @@ def renamed(
     members: tuple[tuple[str, str], ...] = (),
     in_class: bool = False,
 ) -> str:
-    """`code` with new names for some globals and class members. `in_class` says that it is itself a member."""
+    """`code` with new names for some globals and class members. With `in_class` it is itself a member."""
     if not any(old in code for old, _ in (*names, *members)):
         return code
     return MetadataWrapper(_module(code)).visit(_Renamer(dict(names), dict(members), in_class)).code

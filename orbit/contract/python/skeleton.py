@@ -229,8 +229,9 @@ class Skeleton:
         if defined:
             bare = copy.copy(defined.node)
             docstring = ast.get_docstring(bare)
-            values = [...] if docstring is None else [re.sub(r"[ \t]+\n", "\n", docstring).strip(), ...]
-            bare.body = [ast.Expr(ast.Constant(value)) for value in values]
+            bare.body = [ast.Expr(ast.Constant(...))]
+            if docstring:
+                bare.body.insert(0, ast.Expr(ast.Constant(re.sub(r"[ \t]+\n", "\n", docstring).strip())))
             node = bare
         elif self.owed and node is [each for each in self.body if self._is_module_hole(each)][-1]:
             comments.append(f"# must define: {', '.join(self.owed)}")

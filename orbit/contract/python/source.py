@@ -207,13 +207,11 @@ class Source:
             for number, line in enumerate(self.lines[first - 1 : last], first)
         )
 
-    def code(self, node: ast.stmt, *, lead: bool = False) -> str:
+    def code(self, node: ast.stmt) -> str:
         """The statement as it would stand at the left margin."""
         if not self.stands_alone(node):
             return self.segment(node) + "\n"
-        return self.moved(
-            self.lead(node) if lead else self.first(node), self.last(node), self.indent(node), ""
-        )
+        return self.moved(self.first(node), self.last(node), self.indent(node), "")
 
     def header(self, node: Definition) -> str:
         """Decorators and signature as written, up to the colon."""

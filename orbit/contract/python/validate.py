@@ -87,6 +87,8 @@ def _undefined(
                 yield Finding(report.lineno, f"`__all__` lists `{name}`, which is not defined.")
         elif node is None or node.id != name or _is_excused(node, context):
             continue  # with no node of its own, the name is in a quoted annotation, which never runs
+        elif "__future__.annotations" in skeleton.imports and context.is_annotation(node):
+            continue
         elif isinstance(report, messages.UndefinedLocal):
             yield Finding(
                 report.lineno, f"`{name}` is read before the function assigns it. Is `global` missing?"

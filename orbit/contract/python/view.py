@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 
 from orbit.contract.base import Detail, Fills, HoleId
 from orbit.contract.python import names, outline
-from orbit.contract.python.definitions import LATER, WRITTEN
+from orbit.contract.python.definitions import CONSTRUCTORS, DEFINE_HERE, LATER, WRITTEN
 from orbit.contract.python.piece import Piece, pieces
 from orbit.contract.python.skeleton import Skeleton, Slot
 from orbit.contract.python.source import (
@@ -32,7 +32,7 @@ def opening(skeleton: Skeleton, slot: Slot) -> str:
     if slot.defined is None or slot.hole.kind != "function":
         return ""
     source, node = skeleton.source, slot.defined.node
-    owners, parent = [], slot.defined.parent
+    owners, parent = list[Definition](), slot.defined.parent
     while parent:
         owners.insert(0, parent.node)
         parent = parent.parent
@@ -126,7 +126,7 @@ class View:
             comments = self._source.comments_in(slot.node.lineno, end(slot.node))
             return "  ".join([f"{self._source.segment(slot.node)} = ...", *comments]) + "\n"
         if skeleton.owed and slot is skeleton.module_slots[-1]:
-            return f"# Define here: {', '.join(skeleton.owed)}\n{written}"
+            return f"{DEFINE_HERE}{', '.join(skeleton.owed)}\n{written}"
         return written if len(skeleton.body) > 1 or skeleton.source.comments else ""
 
     def _other_hole(self, slot: Slot) -> str:
@@ -152,12 +152,12 @@ class View:
             shown = (self._written(pieces(source.code(x))[0], indent + "    ", False) for x in members)
             if text := "".join(shown).replace(f"  {WRITTEN}", ""):
                 return f"{header}  {WRITTEN}\n{text}"
-        if isinstance(node, Function) and in_view and node.name in ("__init__", "__post_init__"):
+        if isinstance(node, Function) and in_view and node.name in CONSTRUCTORS:
             return _constructor(source, node, indent)
         return f"{header} ...  {WRITTEN}\n"
 
     def _state(self, owner: str, indent: str) -> str:
-        """The variables and constructors that other fills brought, which the asked holes may have to share."""
+        """The variables and constructors of other fills, which the asked holes may have to share."""
         found = [piece for piece in self._support if piece.owner == owner]
         state = (
             x for x in found if isinstance(x.node, ast.Assign | ast.AnnAssign) or "__init__" in x.usage.binds
@@ -169,7 +169,7 @@ class View:
         if self._detail == Detail.FULL:
             return written
         owner = next(x.parent for x in self._skeleton.definitions if x.node is node)
-        if node.name in ("__init__", "__post_init__") and owner and self._holds_asked(owner.node):
+        if node.name in CONSTRUCTORS and owner and self._holds_asked(owner.node):
             return _constructor(source, node, indent)
         header = outline.header(source, node, indent)
         if self._detail == Detail.IN_USE and node.name in self._words:
@@ -199,7 +199,7 @@ class View:
         """The members of a large class for which there is no room: those not named, and furthest away."""
 
         def distance(node: ast.stmt) -> tuple[bool, int]:
-            named = bool(names.bound([node]) & (self._words | {"__init__", "__post_init__"}))
+            named = bool(names.bound([node]) & (self._words | {*CONSTRUCTORS}))
             apart = min((abs(node.lineno - slot.node.lineno) for slot in self._asked), default=0)
             return isinstance(node, Definition) and not named, apart
 
