@@ -67,6 +67,7 @@ def _run() -> int:
 
 
 def _report_usage(error: typer.TyperException) -> None:
-    error.show()
+    message = error.format_message()
+    tell(message if message.startswith("Usage:") else f"error: {message}\nAdd --help to see the usage.")
     if "--json" in sys.argv:
-        print_json({"status": UsageError.status, "error": error.format_message()})
+        print_json({"status": UsageError.status, "error": message})

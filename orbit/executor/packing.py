@@ -139,5 +139,5 @@ def _prefill(question: Question) -> str:
 def _enough(prefill: str, text: str) -> bool:
     if prefill.count("\n") > 1:
         return function_ended(prefill, text)
-    code, fence, _ = text.rpartition("\n```")
+    code, fence, _ = text.rpartition("\n```\n")
     return bool(fence) and code.count('"""') % 2 == 0 and code.count("'''") % 2 == 0

@@ -37,7 +37,7 @@ def rank(
     for failure in failures:
         # A call with the wrong arguments fails before its function runs, and only names it.
         involved = [hole for hole in failure.touched if hole in holes]
-        for hole in involved or [hole for hole in holes if _named(hole, failure.result.error)]:
+        for hole in involved or [hole for hole in holes if f"{hole.name}()" in failure.result.error]:
             explained.setdefault(hole, []).append(failure)
     ran_passing = Counter(hole for found in passes if found.proves for hole in found.ran)
     loaded_passing = Counter(hole for found in passes if found.proves for hole in found.loaded)

@@ -1,0 +1,94 @@
+import json
+import signal
+import sqlite3
+import threading
+from contextlib import closing
+
+import pytest
+
+from tests.support.server import Fail
+from tests.support.shop import TOTAL, stock
+
+
+@pytest.fixture
+def stalled(project):
+    """The model hangs on the last file, until the test lets it go."""
+    reached, release = threading.Event(), threading.Event()
+
+    def answer(seen):
+        if seen.task == "shop/cart.py":
+            reached.set()
+            release.wait(60)
+        return project.answer(seen)
+
+    stock(project).server.answer = answer
+    yield reached, release
+    release.set()
+
+
+@pytest.mark.parametrize(
+    ("stop", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)]
+)
+def test_a_stopped_build_resumes_without_asking_twice(project, stalled, stop, code):
+    reached, release = stalled
+    with project.start() as running:
+        assert reached.wait(60)
+        if stop == signal.SIGKILL:
+            second = project.build()
+            assert (second.code, second.requests) == (2, [])
+            assert "already running" in second.stderr
+        running.send_signal(stop)
+        stdout, stderr = running.communicate(timeout=60)
+    assert running.returncode == code
+    assert "Traceback" not in stderr
+    assert code < 0 or json.loads(stdout)["status"] == "interrupted"
+    assert project.orbit("status", "out", "--json").states["shop/price.py"] == "built"
+
+    release.set()
+    resumed = project.orbit("resume", "out")
+    assert (resumed.code, resumed.asked) == (0, [("shop/cart.py", "total")])
+
+
+def test_max_time_stops_a_request_in_flight(project, stalled):
+    stopped = project.build("--max-time", "4")
+    assert (stopped.code, stopped.json["status"]) == (4, "out_of_budget")
+    stalled[1].set()
+    assert project.orbit("resume", "out", "--max-time", "300").code == 0
+
+
+def test_a_lost_server_exits_3_and_keeps_the_work(project):
+    lost = stock(project, cart=[Fail(401, "no entry"), TOTAL]).build()
+    assert lost.code == 3
+    assert lost.states == {"shop/price.py": "built", "shop/label.py": "built", "shop/cart.py": "pending"}
+    assert project.build().asked == [("shop/cart.py", "total")]
+
+
+def test_a_full_disk_exits_3_and_loses_no_reply(project):
+    log = project.out / ".orbit/logs/shop/cart.py.log"
+
+    def answer(seen):
+        if seen.task == "shop/cart.py":
+            log.unlink()
+            log.symlink_to("/dev/full")
+        return project.answer(seen)
+
+    stock(project).server.answer = answer
+    full = project.build()
+    assert full.code == 3
+    assert "No space left" in full.stderr
+    log.unlink()
+    resumed = project.build()
+    assert (resumed.code, resumed.requests) == (0, [])
+
+
+def test_state_from_a_newer_orbit_is_left_alone(project):
+    stock(project).build()
+    state = project.out / ".orbit/state.db"
+    with closing(sqlite3.connect(state)) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (1,)
+        db.execute("PRAGMA user_version = 99")
+    before = state.read_bytes()
+    refused = project.build()
+    assert refused.code == 2
+    assert "Upgrade ORBIT" in refused.stderr
+    assert state.read_bytes() == before
