@@ -39,7 +39,6 @@ def reading(path: Path) -> Iterator[Database]:
     # Not read-only, because SQLite must be free to undo the last batch of an import that was killed.
     with explained(path), closing(_connect(path, "mode=rw")) as db:
         db.execute("PRAGMA query_only = ON")
-        db.execute(f"PRAGMA mmap_size = {1 << 40}")
         yield db
 
 
@@ -147,6 +146,7 @@ def _create(db: Database) -> None:
     order = ["id", *(name for name in columns if name not in ("question", "answer"))]
     db.table("pairs").create({"id": int, **columns}, pk="id", column_order=order)
     db.table("pairs").create_index(["key"], unique=True)
+    db.table("pairs").create_index(["site", "license"])  # so that `stats` need not read the bodies
     headline = {"id": int, "votes": int, "accepted": int, "title": str, "asked": str, "answered": str}
     db.table("headlines").create(headline, pk="id")
     for table, indexed in _INDEXED.items():

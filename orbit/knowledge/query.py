@@ -29,12 +29,14 @@ class Lookup:
     """One FTS5 query, and a judge for each pair that it finds: 0 is junk, and more is better.
 
     The judge gets the title and what was searched of the question and the answer: their error lines in
-    `headlines`, their whole text in `pairs`. A lookup that finds more than `at_most` pairs finds none.
+    `headlines`, their whole text in `pairs`. Up to `tries` pairs are judged. A lookup that finds more
+    than `at_most` pairs finds none.
     """
 
     table: Literal["headlines", "pairs"]
     match: str
     judge: Judge
+    tries: int = 30
     at_most: int | None = None
 
 
@@ -92,9 +94,9 @@ def _for_message(message: Message) -> Iterator[Lookup]:
 
     if message.names:
         yield Lookup("headlines", near([*words, *subjects, *message.names[:3]], span), judge)
-    yield Lookup("headlines", near([*words, *subjects], span), judge)
+    yield Lookup("headlines", near([*words, *subjects], span), judge, tries=100 if message.kind else 30)
     if len(words) > 3:
-        parts = [*combinations(words[:6], len(words[:6]) - 1), *([words[:4]] if len(words) > 5 else [])]
+        parts = combinations(words[:5], len(words[:5]) - 1)  # any one word may differ
         yield Lookup("headlines", " OR ".join(near([*part, *subjects], span) for part in parts), judge)
     if len(words) + len(subjects) > 2:
         yield Lookup("pairs", near([*words, *subjects], span), _in_prose(message))
@@ -131,7 +133,8 @@ def _best_line(message: Message, text: str) -> float:
 def _may_hold(message: Message, line: str) -> bool:
     """Far cheaper than parsing the line."""
     wanted = message.stems[:_TERMS]
-    return 2 * sum(word in line for word in wanted) >= len(wanted)
+    has_subjects = all(subject in line for subject in message.subjects)
+    return has_subjects and 2 * sum(word in line for word in wanted) >= len(wanted)
 
 
 def _in_prose(message: Message) -> Judge:

@@ -5,8 +5,9 @@ cannot do that: it orders matches without saying whether the best is any good, a
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 from sqlite_utils import Database
@@ -17,10 +18,9 @@ from orbit.knowledge.snippets import estimate_tokens, shorten
 from orbit.knowledge.words import phrase, terms
 
 # These bound the work of a search, however large the file is.
-_MATCHES_SORTED = {"headlines": 1500, "pairs": 200}
-_JUDGED = {"headlines": 120, "pairs": 40}
+_SORTED_PER_TRY = 10
 _SPARE_RESULTS = 7
-_POSTINGS_READ = 120_000
+_POSTINGS_READ = 1_000_000
 _POSTINGS_PER_SKIP = 150
 _SAMPLE = 40
 
@@ -62,9 +62,13 @@ def search(kb: Path, text: str, *, limit: int = 3, max_tokens: int = 600) -> lis
 
 def _ranked(db: Database, text: str, limit: int) -> list[int]:
     fits: dict[int, float] = {}
+    pairs_holding = cache(partial(_pairs_holding, db))
     for lookup in lookups(text):
-        if len(fits) >= limit or (lookup.table == "pairs" and max(fits.values(), default=0) >= 1):
+        if len(fits) >= limit:
             break
+        is_settled = max(fits.values(), default=0) >= 1
+        if lookup.table == "pairs" and (is_settled or not _is_affordable(lookup, pairs_holding)):
+            continue
         for pair, votes, *texts in _candidates(db, lookup):
             if pair not in fits and (fit := lookup.judge(*texts)):
                 fits[pair] = fit + 0.02 * math.log10(1 + max(0, votes))
@@ -77,12 +81,12 @@ def _ranked(db: Database, text: str, limit: int) -> list[int]:
 def _candidates(db: Database, lookup: Lookup) -> Iterator[tuple[int, int, str, str, str]]:
     """The most upvoted matches first."""
     table = lookup.table
-    most = lookup.at_most + 1 if lookup.at_most else _MATCHES_SORTED[table]
+    most = lookup.at_most + 1 if lookup.at_most else _SORTED_PER_TRY * lookup.tries
     matches = db.execute(
         f"""SELECT id, votes FROM headlines
-        WHERE id IN (SELECT rowid FROM {table}_fts WHERE {table}_fts MATCH ? AND rowid <= ? LIMIT ?)
+        WHERE id IN (SELECT rowid FROM {table}_fts WHERE {table}_fts MATCH ? LIMIT ?)
         ORDER BY votes DESC, id LIMIT ?""",
-        [lookup.match, _reach(db, lookup), most, _JUDGED[table]],
+        [lookup.match, most, lookup.tries],
     ).fetchall()
     if lookup.at_most and len(matches) > lookup.at_most:
         return
@@ -93,21 +97,19 @@ def _candidates(db: Database, lookup: Lookup) -> Iterator[tuple[int, int, str, s
         yield pair, votes, title, question, answer
 
 
-def _reach(db: Database, lookup: Lookup) -> int:
-    """The last pair to search. Bodies are searched only in part when all of the words are frequent."""
-    last: int = db.execute("SELECT coalesce(max(id), 0) FROM headlines").fetchone()[0]
-    if lookup.table == "headlines":
-        return last
-    holding = [_pairs_holding(db, word, last) for word in terms(lookup.match)]
+def _is_affordable(lookup: Lookup, pairs_holding: Callable[[str], int]) -> bool:
+    """FTS5 cannot be stopped between matches, so a search of the bodies is priced before it starts."""
+    holding = [pairs_holding(word) for word in terms(lookup.match)]
     # FTS5 follows the rarest word, and skips through the lists of the others.
     postings = sum(min(pairs, _POSTINGS_PER_SKIP * min(holding)) for pairs in holding)
-    return last if postings <= _POSTINGS_READ else last * _POSTINGS_READ // postings
+    return len(holding) == 1 or postings <= _POSTINGS_READ
 
 
-def _pairs_holding(db: Database, word: str, last: int) -> int:
+def _pairs_holding(db: Database, word: str) -> int:
     """Estimated from how soon the first few turn up, since counting them costs as much as the search."""
-    found, reached = db.execute(
-        "SELECT count(*), max(rowid) FROM (SELECT rowid FROM pairs_fts WHERE pairs_fts MATCH ? LIMIT ?)",
+    found, reached, last = db.execute(
+        """SELECT count(*), max(rowid), (SELECT max(id) FROM headlines)
+        FROM (SELECT rowid FROM pairs_fts WHERE pairs_fts MATCH ? LIMIT ?)""",
         [phrase(word), _SAMPLE],
     ).fetchone()
     return int(found if found < _SAMPLE else found * last / reached)

@@ -121,7 +121,7 @@ def test_upvotes_decide_between_equal_fits(kb):
     assert [hit.title for hit in search(kb, post["question"], limit=2)] == ["Post 5000", "Post 299"]
 
 
-def test_a_rare_name_is_found_at_the_end_of_a_file_where_frequent_words_are_not_followed(kb, monkeypatch):
+def test_bodies_are_searched_for_a_rare_word_but_not_for_frequent_ones_alone(kb, monkeypatch):
     monkeypatch.setattr("orbit.knowledge.search._POSTINGS_READ", 200)
     filler = {f"Case {n}": ("value and item", "item, then value") for n in range(500)}
     load(kb, pairs(filler | {"Last": ("How?", "Call value.frobnicate or value.item.")}))
