@@ -7,13 +7,24 @@ from pathlib import PurePosixPath
 
 from orbit.contract.python import names
 from orbit.contract.python.piece import Piece
-from orbit.contract.python.reply import Reply, is_demo
+from orbit.contract.python.reply import Reply
 from orbit.contract.python.source import Definition, Function, Import, is_text, statements
 
 _ENTRY = re.compile(r"(^|_)(main|cli|app|run|serve|repl|start)($|_)")
 _COMMAND_LINE = frozenset({"argv", "stdin", "parse_args", "ArgumentParser"})
 _SET_UP = re.compile(r"_|(register|init|set_?up|configure|install|load|create_tables)")
 _EXAMPLE = re.compile(r"#+\s*(examples?|usage|sample usage|demo|test(s|ing)?)\b", re.IGNORECASE)
+
+
+def is_demo(piece: Piece) -> bool:
+    """Whether a statement is there to show or check something, whatever else it does."""
+    inside = list(statements([piece.node], enter=False))
+    if names.is_main_guard(piece.node):
+        return True
+    if any(isinstance(node, Definition | Import | ast.Raise) for node in inside):
+        return False
+    shows = piece.usage.calls_now & {"print", "pprint", "input"}
+    return bool(shows) or any(isinstance(node, ast.Assert) for node in inside)
 
 
 def module_code(reply: Reply) -> list[Piece]:

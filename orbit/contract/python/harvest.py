@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from orbit.contract.base import Fill, Harvest, Problem, Surroundings
+from orbit.contract.base import Fill, Harvest, Problem, Support, Surroundings
 from orbit.contract.python import names, signature
 from orbit.contract.python.definitions import (
     Defined,
@@ -16,10 +16,10 @@ from orbit.contract.python.definitions import (
     promises_more,
     returns_none,
 )
-from orbit.contract.python.demo import module_code
+from orbit.contract.python.demo import is_demo, module_code
 from orbit.contract.python.matching import candidates
 from orbit.contract.python.piece import Piece, continued
-from orbit.contract.python.reply import Reply, as_support, is_demo, read_reply
+from orbit.contract.python.reply import Reply, read_reply
 from orbit.contract.python.rewrite import graft
 from orbit.contract.python.skeleton import Skeleton, Slot
 from orbit.contract.python.source import (
@@ -32,6 +32,7 @@ from orbit.contract.python.source import (
     normalised,
     split_lines,
 )
+from orbit.contract.python.support import Supplies
 
 _ERROR_ENDINGS = ("Error", "Exception", "Warning", "Exit", "Interrupt", "StopIteration")
 
@@ -61,9 +62,10 @@ def harvest(skeleton: Skeleton, code: str, around: Surroundings) -> Harvest:
 
 def _harvest(reply: Reply) -> Harvest:
     fills, problems, mends, used = [], [], list[str](), set[Piece]()
+    supplies = Supplies(reply)
     for slot in reply.skeleton.slots:
         try:
-            taken = _TAKERS[slot.hole.kind](reply, slot)
+            taken = _TAKERS[slot.hole.kind](reply, supplies, slot)
         except _Refused as refusal:
             problems.append(Problem(slot.id, str(refusal)))
             continue
@@ -71,7 +73,7 @@ def _harvest(reply: Reply) -> Harvest:
             problems.append(Problem(slot.id, f"`{slot.id.name}` cannot be used: {error.reason}."))
             continue
         if taken:
-            fills.append(Fill(slot.id, taken.code, as_support(taken.support)))
+            fills.append(Fill(slot.id, taken.code, tuple(Support(x.code, x.owner) for x in taken.support)))
             used.update(taken.support, taken.own)
             mends += taken.mends
     if fills and not problems:
@@ -89,7 +91,7 @@ def _dropped(unused: list[Piece]) -> Iterator[str]:
             yield "dropped demo code" if not piece.owner else "dropped unused class attributes"
 
 
-def _definition(reply: Reply, slot: Slot) -> _Taken | None:
+def _definition(reply: Reply, supplies: Supplies, slot: Slot) -> _Taken | None:
     """The last usable definition; failing that, the fault of the one that came nearest."""
     assert slot.defined
     refusals = []
@@ -97,7 +99,7 @@ def _definition(reply: Reply, slot: Slot) -> _Taken | None:
     for found in sorted(offers, key=lambda found: is_empty(found.node)):
         if not is_echo(reply.source, found.node):
             try:
-                return _grafted(reply, slot.defined, found)
+                return _grafted(reply, supplies, slot.defined, found)
             except _Refused as refusal:
                 refusals.append(refusal)
     if refusals:
@@ -105,7 +107,7 @@ def _definition(reply: Reply, slot: Slot) -> _Taken | None:
     return None
 
 
-def _grafted(reply: Reply, wanted: Defined, found: Defined) -> _Taken:
+def _grafted(reply: Reply, supplies: Supplies, wanted: Defined, found: Defined) -> _Taken:
     source, skeleton = reply.source, reply.skeleton
     head = skeleton.head(wanted.node)
     comment = elision(source, found.node.lineno, source.last(found.node))
@@ -114,7 +116,7 @@ def _grafted(reply: Reply, wanted: Defined, found: Defined) -> _Taken:
     extras: tuple[str, ...] = ()
     mends = []
     if isinstance(wanted.node, Function) and isinstance(found.node, Function):
-        if fault := unwritten(source, wanted, found):
+        if fault := _unwritten(source, wanted, found):
             raise _Refused(fault)
         extras = _extra_parameters(wanted, wanted.node, found.node)
         if set(found.decorators) - set(wanted.decorators):
@@ -128,10 +130,10 @@ def _grafted(reply: Reply, wanted: Defined, found: Defined) -> _Taken:
         wrapped = Source(f"if True:\n{hole}")
         hole = wrapped.moved(2, len(wrapped.lines), skeleton.source.indent(wanted.node), "")
     code = graft(hole, source.code(found.node), extras, keep_bases=wanted.role == "class")
-    return _Taken(code, reply.needs(code, wanted), mends=tuple(mends))
+    return _Taken(code, supplies.needs(code, wanted), mends=tuple(mends))
 
 
-def unwritten(source: Source, wanted: Defined, found: Defined) -> str | None:
+def _unwritten(source: Source, wanted: Defined, found: Defined) -> str | None:
     """Why a function does not count as written."""
     if not is_empty(found.node):
         elided = any(map(is_dots, found.node.body))
@@ -179,15 +181,15 @@ def _check_written(reply: Reply, body: list[ast.stmt], owner: str = "") -> None:
         if (
             any(map(is_dots, found.node.body))
             or (promises_more(source, found.node) and not found.parent)
-            or (promised and unwritten(source, found, found))
+            or (promised and _unwritten(source, found, found))
         ):
             name = f"{owner}.{found.name}" if owner else found.name
             raise _Refused(f"`{name}` has no implementation. Write its body.")
 
 
-def _variable(reply: Reply, slot: Slot) -> _Taken | None:
+def _variable(reply: Reply, supplies: Supplies, slot: Slot) -> _Taken | None:
     name = slot.id.name
-    own = reply.setting_up(name, within=[piece for piece in reply.added if not is_demo(piece)])
+    own = supplies.setting_up(name, within=[piece for piece in reply.added if not is_demo(piece)])
     if not any(name in piece.usage.binds for piece in own):
         return None
     declared = reply.skeleton.source.code(slot.node)
@@ -203,13 +205,14 @@ def _variable(reply: Reply, slot: Slot) -> _Taken | None:
     else:
         code = declared + first.code
     code += "".join(piece.code for piece in rest)
-    return _Taken(code, reply.needs(code, None, own=own), tuple(own))
+    return _Taken(code, supplies.needs(code, None, own=own), tuple(own))
 
 
-def _module(reply: Reply, slot: Slot) -> _Taken | None:
+def _module(reply: Reply, supplies: Supplies, slot: Slot) -> _Taken | None:
     skeleton, source = reply.skeleton, reply.source
-    variables = {each.id.name for each in skeleton.slots if each.hole.kind == "variable"}
-    building = {piece for name in variables for piece in reply.setting_up(name, within=reply.added)}
+    building = {
+        piece for name in skeleton.variables for piece in supplies.setting_up(name, within=reply.added)
+    }
     kept = [piece for piece in module_code(reply) if piece not in building]
     whole = len(skeleton.body) == 1
     docstring = source.tree.body[:1] if whole and after_docstring(source.tree) != source.tree.body else []
@@ -223,7 +226,7 @@ def _module(reply: Reply, slot: Slot) -> _Taken | None:
     own = [piece for piece in kept if _module_slot(reply, piece) is slot]
     _check_written(reply, [piece.node for piece in own])
     code = "".join(source.code(node) for node in docstring) + _spaced(source, own)
-    return _Taken(code, [piece for piece in reply.needs(code, None, own=kept) if piece.owner], tuple(own))
+    return _Taken(code, [piece for piece in supplies.needs(code, None, own=kept) if piece.owner], tuple(own))
 
 
 def _owed(skeleton: Skeleton) -> str:

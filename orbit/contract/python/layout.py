@@ -100,12 +100,16 @@ def _imports(skeleton: Skeleton, entries: list[Shared]) -> Iterator[Part]:
     other_line = max([top, *(end(node) + 1 for node in leading)])
     future = [entry for entry in entries if entry.piece.is_future]
     standard = [entry for entry in entries if _is_standard(entry.piece.node) and entry not in future]
-    standard.sort(
-        key=lambda entry: (isinstance(entry.piece.node, ast.ImportFrom), entry.piece.code.split()[1])
-    )
+    standard.sort(key=lambda entry: (isinstance(entry.piece.node, ast.ImportFrom), entry.piece.code))
     others = [entry for entry in entries if entry.piece.is_import and not _is_standard(entry.piece.node)]
+    from_lines = [
+        x.lineno for x in leading if isinstance(x, ast.ImportFrom) and _is_standard(x) and x.lineno >= top
+    ]
+    plain = [entry for entry in standard if from_lines and isinstance(entry.piece.node, ast.Import)]
+    standard = standard[len(plain) :]
     for line, group, joins in (
         (top, future, False),
+        (min(from_lines, default=top), plain, True),
         (standard_line, standard, standard_line > top),
         (other_line, others, other_line > standard_line),
     ):

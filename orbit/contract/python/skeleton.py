@@ -172,6 +172,10 @@ class Skeleton:
         return tuple(slot for slot in self.slots if slot.hole.kind == "module")
 
     @cached_property
+    def variables(self) -> frozenset[str]:
+        return frozenset(slot.id.name for slot in self.slots if slot.hole.kind == "variable")
+
+    @cached_property
     def is_blank(self) -> bool:
         """Whether the file is one module hole, with at most a docstring and imports."""
         rest = [node for node in after_docstring(self.source.tree) if not isinstance(node, Import)]

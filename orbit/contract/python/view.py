@@ -182,9 +182,8 @@ class View:
     def _class(self, node: ast.ClassDef) -> str:
         source, indent = self._source, self._source.body_indent(node)
         own = self._holds_asked(node)
-        documented = self._detail == Detail.FULL or (
-            self._detail == Detail.IN_USE and (own or node.name in self._words)
-        )
+        last = Detail.NO_DOCSTRINGS if own else Detail.IN_USE if node.name in self._words else Detail.FULL
+        documented = self._detail <= last
         header = outline.header(source, node, source.indent(node))
         name = next(found.name for found in self._skeleton.definitions if found.node is node)
         body = after_docstring(node)
