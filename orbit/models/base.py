@@ -16,11 +16,7 @@ class Request:
     max_tokens: int
     temperature: float
     prefill: str = ""
-    """The start of the reply. It is left out where the server cannot continue one.
-
-    It should not end in white space: tokenizers join a newline to the indentation after it, so a lone
-    newline tells the model that the block is over.
-    """
+    """The start of the reply. It is left out where the server cannot continue one."""
     enough: Callable[[str], bool] | None = None
     """Given the text that follows an honoured prefill, says that the rest is not needed."""
     think: bool = False
@@ -53,7 +49,7 @@ class Reply:
     text: str
     """What the model wrote, without the prefill even where the server echoes it."""
     prefill: str
-    """The prefill that was really sent."""
+    """The prefill that `text` continues; empty if it was left out."""
     finish: Literal["stop", "length", "repeat"]
     usage: Usage
     reasoning: str = ""

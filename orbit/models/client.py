@@ -59,8 +59,6 @@ class ServedModel:
         else:
             first = replace(request, think=request.think and self._profile.thinks is not False)
         reply = self._ask(first)
-        if reply.reasoning.strip() and not first.think:
-            self._ignores_switch = True
         if reply.text.strip() or not reply.reasoning.strip():
             return reply
         self._emit(Step(request.task, "the reply was all thinking; asking again without", reply.reasoning))
@@ -91,7 +89,10 @@ class ServedModel:
             retrying(self._negotiate, request, streams)
         except Fault as fault:
             raise self._explain(fault) from fault
-        return replace(streams[-1].reply(), usage=sum((stream.usage() for stream in streams), Usage()))
+        reply = streams[-1].reply()
+        if reply.reasoning.strip() and not request.think:
+            self._ignores_switch = True
+        return replace(reply, usage=sum((stream.usage() for stream in streams), Usage()))
 
     def _negotiate(self, request: Request, streams: list[Stream]) -> None:
         """Sends the request, and again without each option that the server refuses."""
@@ -100,7 +101,8 @@ class ServedModel:
             try:
                 return self._send(request, options, streams)
             except Fault as fault:
-                refused = next((it for it in Option if it in options and it.is_refused_by(fault)), None)
+                blamed = (option for option in Option if option.is_refused_by(fault, self.name))
+                refused = next((option for option in blamed if option in options), None)
                 if refused is None:
                     raise
                 self._refused.add(refused)
@@ -121,10 +123,11 @@ class ServedModel:
         if self._ignores_switch and not request.think:
             request = replace(request, user=request.user + NO_THINKING)
         thinking = self._room_to_think(request)
-        stream = Stream(request, thinking or request.max_tokens, self._counter)
+        sent = self._profile.to_send(request.prefill)
+        stream = Stream(request, sent, thinking or request.max_tokens, self._counter)
         streams.append(stream)
         dialect = self._profile.dialect
-        body = dialect.body(replace(request, max_tokens=request.max_tokens + thinking), options)
+        body = dialect.body(replace(request, prefill=sent, max_tokens=request.max_tokens + thinking), options)
         headers = attribution(request.task, request.level, request.functions)
         exchange = self._transport.exchange(dialect.url, body, headers, self._timeout_s)
         with self._turn, exchange as (messages, deadline):

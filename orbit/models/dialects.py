@@ -30,11 +30,14 @@ class Option(enum.Enum):
         self.label = label
         self.pattern = pattern
 
-    def is_refused_by(self, fault: Fault) -> bool:
-        refusal = fault.status in (400, 404, 422, 500, 501) and not fault.overflow
-        if fault.passing and not re.search(r"support|incompatible", fault.evidence, re.IGNORECASE):
+    def is_refused_by(self, fault: Fault, model: str) -> bool:
+        # A name such as qwen3-thinking says nothing about an option.
+        said = re.sub(rf"(?<!\w){re.escape(model)}(?!\w)", "", str(fault)).lower()
+        if fault.status not in (400, 404, 422, 500, 501) or fault.overflow:
             return False
-        return refusal and bool(re.search(self.pattern, fault.evidence, re.IGNORECASE))
+        if fault.passing and not re.search(r"support|incompatible", said):
+            return False
+        return bool(re.search(self.pattern, said))
 
 
 @dataclass(frozen=True)

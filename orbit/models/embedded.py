@@ -117,7 +117,7 @@ def run_embedded(settings: ModelSettings, emit: Emit) -> EmbeddedModel:
         runtime.stop()
         raise
     window = replace(window, tokens=min(window.tokens, profile.window.tokens))
-    profile = replace(profile, kind="the embedded runtime", window=window)
+    profile = replace(profile, kind="Embedded llama.cpp", window=window)
     return EmbeddedModel(runtime, transport, profile, settings.timeout_s, emit)
 
 

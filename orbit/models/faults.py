@@ -32,7 +32,7 @@ class Fault(Exception):
         self.status = status
         self.retry_after = retry_after
         self.evidence = f"{message} {body[:4000]}"
-        """The message with the rest of the body, where the name of a refused field may be."""
+        """The message with the rest of the body, which may hold a telling code."""
 
     @property
     def overflow(self) -> bool:

@@ -22,12 +22,20 @@ class Profile:
     dialect: Dialect
     window: Window
     prefill: bool = False
+    joins_indent: bool = False
+    """The tokenizer makes one token of a newline and the indentation after it."""
     thinks: bool | None = None
     """None where the server does not tell."""
     may_cut: bool = False
     """The server can shorten a prompt silently, and counts well enough for that to be noticed."""
     unload: Callable[[], object] | None = None
     """Recovers a server that hangs."""
+
+    def to_send(self, prefill: str) -> str:
+        """If newline and indentation are one token, a lone newline tells the model the block is over."""
+        last_line = prefill.removesuffix("\n").rpartition("\n")[2]
+        in_block = last_line.startswith((" ", "\t")) or last_line.endswith(":")
+        return prefill.removesuffix("\n") if self.joins_indent and in_block else prefill
 
 
 def loaded_window(loaded: int, wanted: int | None, advice: str) -> Window:

@@ -34,6 +34,11 @@ def main() -> None:
     params.cache_ram_mib = 1024
     params.ui = params.endpoint_slots = params.warmup = False
     params.verbosity = 2  # Warnings and errors.
+    # Replies copy signatures and docstrings from the prompt. Guessing such runs and checking them in one
+    # batch gives the same samples sooner.
+    params.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+    params.speculative.ngram_simple.size_n = 6
+    params.speculative.ngram_simple.size_m = 8
     if settings["threads"]:
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
     server = xllamacpp.Server(params)

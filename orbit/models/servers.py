@@ -18,6 +18,8 @@ from orbit.settings import ModelSettings
 
 _PROBE = Request("", "Say something.", max_tokens=1, temperature=0, prefill="Something like thi")
 _LM_STUDIO_WINDOW = 4096
+_JOINING_TOKENIZERS = ("smollm", "gpt-2", "starcoder", "refact", "phi-2")
+"""For Ollama, which names its tokenizer but cannot be asked to run it."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,14 @@ class Kind:
     """Empty where the list proves nothing, because the server may serve names that it does not list."""
 
 
+def _joins_indent(site: Site, model: Listed, field: str) -> bool:
+    line, with_body = (
+        list_at(site.post("/tokenize", {"model": model.name, field: text}), "tokens")
+        for text in ('    """A."""\n', '    """A."""\n    return')
+    )
+    return with_body[: len(line)] != line
+
+
 def _ollama_models(site: Site) -> list[Listed]:
     def entries(path: str) -> dict[str, Any]:
         listed = list_at(site.get(site.root + path), "models")
@@ -109,6 +119,7 @@ def _ollama(site: Site, model: Listed, settings: ModelSettings) -> Profile:
         dialect,
         window,
         prefill=text_at(rendered, "_debug_info", "rendered_template").endswith(_PROBE.prefill),
+        joins_indent=dig(shown, "model_info", "tokenizer.ggml.pre") in _JOINING_TOKENIZERS,
         thinks=thinks,
         may_cut=True,
         unload=lambda: site.post("/api/generate", {"model": model.name, "keep_alive": 0}),
@@ -137,6 +148,7 @@ def _llama(site: Site, model: Listed, settings: ModelSettings) -> Profile:
         dialect,
         loaded_window(loaded, settings.context_window, advice),
         prefill=not rendered or rendered.endswith(_PROBE.prefill),  # --no-prefill-assistant turns it off.
+        joins_indent=_joins_indent(site, model, "content"),
         thinks=any(word in template.lower() for word in ("think", "reasoning")) if template else None,
     )
 
@@ -178,7 +190,8 @@ def _vllm(site: Site, model: Listed, settings: ModelSettings) -> Profile:
         Option.PREFILL: {"continue_final_message": True, "add_generation_prompt": False},
         Option.STREAM_USAGE: {"stream_options": {"include_usage": True, "continuous_usage_stats": True}},
     }
-    return Profile(VLLM.name, model.name, OpenAI(site.api, model.name, extras), window, prefill=True)
+    dialect, joins = OpenAI(site.api, model.name, extras), _joins_indent(site, model, "prompt")
+    return Profile(VLLM.name, model.name, dialect, window, prefill=True, joins_indent=joins)
 
 
 def _generic(site: Site, model: Listed, settings: ModelSettings) -> Profile:
@@ -214,7 +227,7 @@ VLLM = Kind(
     _vllm,
     "Start vLLM with the model that you want.",
 )
-GENERIC = Kind("the OpenAI-compatible server", lambda site: True, _listed_models, _generic)
+GENERIC = Kind("OpenAI-compatible server", lambda site: True, _listed_models, _generic)
 KINDS = (OLLAMA, LLAMA, LM_STUDIO, VLLM, GENERIC)
 
 

@@ -37,10 +37,11 @@ def prompt_of(request: Request) -> str:
 
 
 class Stream:
-    """One reply as it arrives. `thinking_cap` is in tokens."""
+    """One reply as it arrives. `sent` is the part of the prefill that the server got."""
 
-    def __init__(self, request: Request, thinking_cap: int, counter: TokenCounter) -> None:
+    def __init__(self, request: Request, sent: str, thinking_cap: int, counter: TokenCounter) -> None:
         self._request = request
+        self._sent = sent
         self._thinking_cap = thinking_cap
         self._counter = counter
         self._text = io.StringIO(newline="")
@@ -73,7 +74,7 @@ class Stream:
         """Nothing for a request that failed before it produced anything."""
         if not (self._size or self._ending or self._verdict):
             return Usage()
-        written = self._text.getvalue().removeprefix(self._request.prefill) + self._reasoning.getvalue()
+        written = self._text.getvalue().removeprefix(self._sent) + self._reasoning.getvalue()
         return Usage(
             1,
             self.prompt_tokens or self._counter.likely(prompt_of(self._request)),
@@ -116,7 +117,8 @@ class Stream:
         if is_looping(text or reasoning):
             return "repeat"
         if not text.strip():
-            return "length" if self._counter.likely(reasoning) > self._thinking_cap else None
+            overthought = self._request.think and self._counter.likely(reasoning) > self._thinking_cap
+            return "length" if overthought else None
         prefill, enough = self._request.prefill, self._request.enough
         may_be_echo = prefill.startswith(text)
         return "stop" if prefill and enough and not may_be_echo and enough(text) else None
@@ -141,7 +143,8 @@ class Stream:
         text, reasoning = self._text.getvalue()[: self._kept], self._reasoning.getvalue()
         if thought := _THOUGHT.match(text):
             text, reasoning = text[thought.end() :].lstrip("\r\n"), reasoning + thought[1]
-        return text.removeprefix(self._request.prefill), reasoning
+        held_back = self._request.prefill.removeprefix(self._sent)
+        return text.removeprefix(self._sent).removeprefix(held_back), reasoning
 
 
 def _encodable(text: str) -> str:

@@ -86,9 +86,9 @@ def test_threads_follow_a_containers_quota(monkeypatch, tmp_path, quota, threads
 
 @pytest.mark.slow
 def test_a_converted_model_continues_indented_code():
-    opening = "```python\ndef add(a, b):"
+    opening = "```python\ndef add(a, b):\n"
     ask = request("Write add(a, b).", prefill=opening, temperature=0, enough=lambda text: "```" in text)
     with closing(open_model(model="HuggingFaceTB/SmolLM2-360M-Instruct")) as model:
         reply = model.complete(ask)
-    assert reply.text.startswith("\n    ") and "return a + b" in reply.text
+    assert reply.text.startswith("    ") and "return a + b" in reply.text
     assert not reply.usage.estimated

@@ -58,6 +58,12 @@ def test_a_reply_stops_once_it_is_enough(model):
     assert reply.usage.completion_tokens < 20
 
 
+def test_a_prefill_that_ends_in_a_newline_gets_an_indented_body(model):
+    opening = '```python\ndef mean(xs):\n    """The mean."""\n'
+    reply = model.complete(request("Write mean(xs).", prefill=opening, max_tokens=4, temperature=0))
+    assert reply.text.startswith("    ")
+
+
 def test_samples_differ(model):
     ask = request("Invent a strange name for a cat.", max_tokens=8, temperature=1.5)
     assert len({model.complete(ask).text for _ in range(4)}) > 1

@@ -73,6 +73,19 @@ def test_an_echoed_prefill_is_removed(streamed):
     assert (reply.prefill, reply.text) == (OPENING, BODY)
 
 
+@pytest.mark.parametrize("echo", ["", OPENING])
+@pytest.mark.parametrize(("tokenizer", "sent"), [("smollm", OPENING), ("qwen2", OPENING + "\n")])
+def test_a_last_newline_is_held_back_only_where_it_would_split_a_token(tokenizer, sent, echo):
+    text = echo + BODY if echo else (OPENING + BODY).removeprefix(sent)
+    with ScriptedServer(in_turn(text), "ollama") as server:
+        server.pages["/api/show"]["model_info"]["tokenizer.ggml.pre"] = tokenizer
+        model = open_model(server.url)
+        reply = model.complete(request(prefill=OPENING + "\n"))
+        model.complete(request(prefill="```python\n"))
+    assert [seen.prefill for seen in server.requests] == [sent, "```python\n"]
+    assert (reply.prefill, reply.text) == (OPENING + "\n", BODY[1:])
+
+
 def test_enough_stops_an_endless_reply():
     reply, _ = ask(Raw(itertools.chain([delta(content=BODY)], chatter())), prefill=OPENING, enough=fenced)
     assert (reply.text, reply.finish, reply.usage.estimated) == (BODY, "stop", True)
@@ -182,6 +195,11 @@ def test_thinking_is_capped():
     words = (" ".join(map(str, range(start, start + 99))) for start in itertools.count(0, 99))
     reply, seen = ask(Raw(delta(reasoning=text) for text in words), "answer", think=True)
     assert (reply.text, len(seen)) == ("answer", 2)
+
+
+def test_an_answer_after_long_unasked_thinking_is_kept():
+    reply, seen = ask(Say("answer", reasoning=" ".join(map(str, range(9000)))))
+    assert (reply.text, len(seen)) == ("answer", 1)
 
 
 def test_leading_thought_is_kept_apart_but_tags_in_code_stay():

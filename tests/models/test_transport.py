@@ -81,6 +81,12 @@ def test_a_final_fault_is_not_retried_and_keeps_its_message(fault, said):
     assert server.url in str(raised.value)
 
 
+def test_a_models_name_is_not_taken_for_a_refused_option():
+    with ScriptedServer(in_turn(Fail(404, "no model 'x-thinking'"))) as server, pytest.raises(Unavailable):
+        open_model(server.url, model="x-thinking").complete(request())
+    assert len(server.requests) == 1
+
+
 def test_retries_end_but_a_loading_model_is_waited_for():
     with ScriptedServer(in_turn(Fail(500, "oops"))) as server, pytest.raises(Unavailable, match="oops"):
         open_model(server.url).complete(request())
