@@ -104,7 +104,37 @@ def test_an_import_follows_the_future():
 
 def test_a_cut_off_helper_is_not_replaced_by_an_import():
     result = read(ONE, returning("median(prices)") + "def median(x):\n    y = 1", finish="length")
-    assert "statistics" not in result.text
+    assert not result.filled
+    assert "`median` cannot be used: the reply was cut off" in result.complaints
+
+
+PAGE = "class Page:\n    def __init__(self, url):\n        self.url = url\n\n    def size(self): ...\n"
+
+
+def page(added, body):
+    return PAGE.replace("= url\n", f"= url\n        {added}\n").replace(" ...", f"\n        {body}")
+
+
+def test_attributes_added_to_a_given_init_are_kept_without_changing_it():
+    code = page("self.n = len(url); self.seen = [self.n]", "self.seen.append(0); return self.seen")
+    result = read(PAGE, code)
+    assert result.value("(p := Page('abc')).size() and p.size(), Page('a').size()") == ([3, 0, 0], [1, 0])
+    assert "self.n =" not in result.text
+
+
+@pytest.mark.parametrize(
+    ("added", "body"),
+    [
+        ("self.n = time.time()", "return self.n"),
+        ("self.n = len(url)", "self.url = ''; return self.n"),
+        ("self.n = list(url)", "self.url.pop(); return self.n"),
+        ("self.n = []; self.n.append(1)", "return self.n"),
+        ("self.n = {}; self.n['a'] = 1", "return self.n"),
+        ("k = 1; self.n = k", "return self.n"),
+    ],
+)
+def test_an_attribute_that_could_differ_later_is_not_deferred(added, body):
+    assert "cached_property" not in mended(page(added, body), PAGE).code
 
 
 @pytest.mark.parametrize(

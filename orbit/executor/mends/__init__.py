@@ -1,5 +1,6 @@
 """Repairs that need no model. None of them changes what a correct file does."""
 
+from orbit.executor.mends.attributes import keep_added_attributes
 from orbit.executor.mends.base import Draft, Mend, Target
 from orbit.executor.mends.imports import add_missing_imports, correct_module_paths, import_redefined
 from orbit.executor.mends.methods import move_methods_into_class
@@ -9,6 +10,7 @@ MENDS: tuple[Mend, ...] = (
     move_methods_into_class,
     restore_names,
     restore_parameters,
+    keep_added_attributes,
     correct_module_paths,
     import_redefined,
     add_missing_imports,

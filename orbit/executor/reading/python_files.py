@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from orbit.contract.base import Harvest, HoleId, Problem
-from orbit.executor.mends import Target, mend
-from orbit.executor.mends.source import mask
+from orbit.executor.mends import Draft, Target, mend
+from orbit.executor.mends.source import definitions, global_names, mask, mentions, tree_of
 from orbit.executor.reading.blocks import Block, first_line, is_prose, split_blocks
 from orbit.executor.reading.bodies import with_opening
 from orbit.executor.reading.calls import wrapped_strings
@@ -63,7 +63,8 @@ def _harvest(blocks: Sequence[Block], prefill: str, target: Target) -> Harvest:
     draft = mend(combine(chosen, pieces, target), target)
     harvest = target.contract.harvest(draft.code, target.around) if draft.code.strip() else Harvest()
     harvest = Harvest(harvest.fills, harvest.problems, tuple(dict.fromkeys((*draft.notes, *harvest.mends))))
-    return _explained(_without_partial_module(harvest, chosen, target), losses, target)
+    harvest = _without_partial_module(harvest, chosen, target)
+    return _explained(_without_orphans(harvest, draft, losses, target), losses, target)
 
 
 def _pieces(blocks: Sequence[Block], prefill: str, target: Target) -> list[Piece]:
@@ -101,6 +102,26 @@ def _without_partial_module(harvest: Harvest, chosen: Sequence[Piece], target: T
     problems = [problem for problem in harvest.problems if problem.hole not in modules]
     problems += [Problem(hole if fills else None, message) for hole in sorted(modules)]
     return Harvest(fills, tuple(problems), harvest.mends)
+
+
+def _without_orphans(harvest: Harvest, draft: Draft, losses: Sequence[Loss], target: Target) -> Harvest:
+    """A function whose helper was lost is refused for the helper's fault, not for a missing name."""
+    if not losses:
+        return harvest
+    present = {*target.bound, *target.declared, *global_names(draft.code)[0], *dict(definitions(draft.tree))}
+    unbound = global_names(draft.code)[1]
+    gone = [
+        loss for loss in losses if loss.name not in present and ("." in loss.name or loss.name in unbound)
+    ]
+    orphans = {
+        fill.hole: Problem(fill.hole, f"`{fill.hole.name}` needs a helper. {_complaint(loss)}")
+        for fill in (harvest.fills if gone else ())
+        for used in [mentions(tree_of("\n".join([fill.code, *(item.code for item in fill.support)])))]
+        for loss in gone
+        if loss.name.rpartition(".")[2] in used
+    }
+    fills = tuple(fill for fill in harvest.fills if fill.hole not in orphans)
+    return Harvest(fills, (*harvest.problems, *orphans.values()), harvest.mends)
 
 
 def _explained(harvest: Harvest, losses: Sequence[Loss], target: Target) -> Harvest:
