@@ -75,7 +75,7 @@ class Writer:
 
     def add(self, pairs: Sequence[Pair], tally: Tally) -> None:
         with explained(self.path):
-            db = self._db = self._db or self._open()
+            db = self._open()
             with db.conn:
                 db.execute("BEGIN IMMEDIATE")
                 (last,) = db.execute("SELECT coalesce(max(id), 0) FROM pairs").fetchone()
@@ -86,8 +86,15 @@ class Writer:
         tally.updated += replaced
         tally.known += len(pairs) - len(fresh)
 
+    def compact(self) -> None:
+        """Merge the small index, which every search reads. The large one would need twice its space."""
+        with explained(self.path):
+            self._open().table("headlines").optimize()
+
     def _open(self) -> Database:
-        db = _connect(self.path, "mode=rwc")
+        if self._db:
+            return self._db
+        db = self._db = _connect(self.path, "mode=rwc")
         db.execute("PRAGMA page_size = 16384")
         db.execute("PRAGMA cache_size = -32000")
         with db.conn:

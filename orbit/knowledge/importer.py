@@ -33,6 +33,8 @@ def import_source(name: str, kb: Path, *, site: str, selection: Selection, emit:
                 tally = _import_lines(source, writer, selection)
             _require_rows(source, tally)
             writer.add([], tally)  # a selection that keeps nothing still makes a database
+            if tally.added >= BATCH_PAIRS:
+                writer.compact()
     except OSError as error:
         raise UsageError(f"Cannot use {error.filename or name}: {error.strerror or error}.") from error
     _warn(source, tally, emit)

@@ -30,13 +30,14 @@ class Lookup:
 
     The judge gets the title and what was searched of the question and the answer: their error lines in
     `headlines`, their whole text in `pairs`. Up to `tries` pairs are judged. A lookup that finds more
-    than `at_most` pairs finds none.
+    than `at_most` pairs finds none. A loose one, like any in `pairs`, is left out when it would be slow.
     """
 
     table: Literal["headlines", "pairs"]
     match: str
     judge: Judge
     tries: int = 30
+    is_loose: bool = False
     at_most: int | None = None
 
 
@@ -97,7 +98,9 @@ def _for_message(message: Message) -> Iterator[Lookup]:
     yield Lookup("headlines", near([*words, *subjects], span), judge, tries=100 if message.kind else 30)
     if len(words) > 3:
         parts = combinations(words[:5], len(words[:5]) - 1)  # any one word may differ
-        yield Lookup("headlines", " OR ".join(near([*part, *subjects], span) for part in parts), judge)
+        yield Lookup(
+            "headlines", " OR ".join(near([*part, *subjects], span) for part in parts), judge, is_loose=True
+        )
     if len(words) + len(subjects) > 2:
         yield Lookup("pairs", near([*words, *subjects], span), _in_prose(message))
     if missing := _MISSING_ATTRIBUTE.search(message.text):

@@ -20,7 +20,7 @@ from orbit.knowledge.words import phrase, terms
 # These bound the work of a search, however large the file is.
 _SORTED_PER_TRY = 10
 _SPARE_RESULTS = 7
-_POSTINGS_READ = 1_000_000
+_POSTINGS_READ = {"headlines": 200_000, "pairs": 700_000}
 _POSTINGS_PER_SKIP = 150
 _SAMPLE = 40
 
@@ -66,8 +66,9 @@ def _ranked(db: Database, text: str, limit: int) -> list[int]:
     for lookup in lookups(text):
         if len(fits) >= limit:
             break
+        is_optional = lookup.is_loose or lookup.table == "pairs"
         is_settled = max(fits.values(), default=0) >= 1
-        if lookup.table == "pairs" and (is_settled or not _is_affordable(lookup, pairs_holding)):
+        if is_optional and (is_settled or not _is_affordable(lookup, pairs_holding)):
             continue
         for pair, votes, *texts in _candidates(db, lookup):
             if pair not in fits and (fit := lookup.judge(*texts)):
@@ -97,19 +98,19 @@ def _candidates(db: Database, lookup: Lookup) -> Iterator[tuple[int, int, str, s
         yield pair, votes, title, question, answer
 
 
-def _is_affordable(lookup: Lookup, pairs_holding: Callable[[str], int]) -> bool:
-    """FTS5 cannot be stopped between matches, so a search of the bodies is priced before it starts."""
-    holding = [pairs_holding(word) for word in terms(lookup.match)]
+def _is_affordable(lookup: Lookup, pairs_holding: Callable[[str, str], int]) -> bool:
+    """FTS5 cannot be stopped between matches, so a lookup is priced before it starts."""
+    holding = [pairs_holding(lookup.table, word) for word in terms(lookup.match)]
     # FTS5 follows the rarest word, and skips through the lists of the others.
     postings = sum(min(pairs, _POSTINGS_PER_SKIP * min(holding)) for pairs in holding)
-    return len(holding) == 1 or postings <= _POSTINGS_READ
+    return len(holding) == 1 or postings <= _POSTINGS_READ[lookup.table]
 
 
-def _pairs_holding(db: Database, word: str) -> int:
+def _pairs_holding(db: Database, table: str, word: str) -> int:
     """Estimated from how soon the first few turn up, since counting them costs as much as the search."""
     found, reached, last = db.execute(
-        """SELECT count(*), max(rowid), (SELECT max(id) FROM headlines)
-        FROM (SELECT rowid FROM pairs_fts WHERE pairs_fts MATCH ? LIMIT ?)""",
+        f"""SELECT count(*), max(rowid), (SELECT max(id) FROM headlines)
+        FROM (SELECT rowid FROM {table}_fts WHERE {table}_fts MATCH ? LIMIT ?)""",
         [phrase(word), _SAMPLE],
     ).fetchone()
     return int(found if found < _SAMPLE else found * last / reached)

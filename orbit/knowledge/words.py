@@ -34,9 +34,9 @@ def phrase(text: str) -> str:
     return '"' + " ".join(tokens(text)) + '"'
 
 
-def terms(match: str) -> set[str]:
+def terms(match: str) -> list[str]:
     """The words of an FTS5 query that was built here."""
-    return set(" ".join(match.split('"')[1::2]).split())
+    return " ".join(match.split('"')[1::2]).split()
 
 
 def all_of(parts: Iterable[str]) -> str:

@@ -122,7 +122,7 @@ def test_upvotes_decide_between_equal_fits(kb):
 
 
 def test_bodies_are_searched_for_a_rare_word_but_not_for_frequent_ones_alone(kb, monkeypatch):
-    monkeypatch.setattr("orbit.knowledge.search._POSTINGS_READ", 200)
+    monkeypatch.setattr("orbit.knowledge.search._POSTINGS_READ", {"headlines": 200, "pairs": 200})
     filler = {f"Case {n}": ("value and item", "item, then value") for n in range(500)}
     load(kb, pairs(filler | {"Last": ("How?", "Call value.frobnicate or value.item.")}))
     assert [hit.title for hit in search(kb, "value.frobnicate")] == ["Last"]
