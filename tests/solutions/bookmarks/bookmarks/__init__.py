@@ -1,0 +1,1 @@
+"""A bookmark service over SQLite."""

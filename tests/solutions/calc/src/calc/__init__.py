@@ -1,0 +1,1 @@
+"""A calculator with variables and functions."""
