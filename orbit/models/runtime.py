@@ -15,6 +15,15 @@ def _exit_with_parent() -> None:
     os._exit(0)
 
 
+def _die_when_stdin_closes() -> None:
+    """Loading holds the GIL, maybe for minutes, so no thread can act. Linux's SIGIO needs none."""
+    if sys.platform == "linux":
+        import fcntl
+
+        fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(0, fcntl.F_SETFL, fcntl.fcntl(0, fcntl.F_GETFL) | os.O_ASYNC)
+
+
 def main() -> None:
     settings = json.loads(sys.stdin.buffer.readline())
     watcher = threading.Thread(target=_exit_with_parent, daemon=True)
@@ -41,6 +50,7 @@ def main() -> None:
     params.speculative.ngram_simple.size_m = 8
     if settings["threads"]:
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
+    _die_when_stdin_closes()
     server = xllamacpp.Server(params)
     print(server.listening_address, file=answer, flush=True)
     watcher.join()
