@@ -76,6 +76,11 @@ WRAPPINGS = {
     "fenced body": "The body:\n" + fenced("if n:\n    return n * 2\nreturn 0\n"),
     "body with a nested function": "    def twice(m):\n        return m * 2\n    return twice(n)\n",
     "body, then a helper": "    return twice(n)\n\ndef twice(m):\n    return m * 2\n",
+    "escaped line breaks": GOOD.replace("\n", "\\n"),
+    "puzzle class": fenced(
+        "class Solution:\n    def double(self, n):\n        return self.add(n, n)\n"
+        "    def add(self, a, b):\n        return a + b\nprint(Solution().double(1))\n"
+    ),
     "broken demo": GOOD + "\nprint(double(",
 }
 
@@ -214,6 +219,25 @@ def test_a_broken_function_does_not_cost_the_others(broken):
     result = read(TWO, fenced(f"def halve(n):\n{broken}\n{GOOD}"))
     assert result.value("double(4)") == 8
     assert [problem.hole.name for problem in result.harvest.problems] == ["halve"]
+
+
+def test_a_file_that_stops_inside_a_statement_is_not_taken_for_the_whole():
+    assert not read(None, f"```python\n{GOOD}if True:\n    double(", exports=("double",)).filled
+
+
+@pytest.mark.parametrize("exports", [(), ("RATE",)])
+def test_an_example_stays_out_of_a_file_without_an_interface(exports):
+    text = fenced("RATE = 1\n") + fenced("from shop.cart import RATE\nprint(RATE)\n")
+    assert read(None, text, exports=exports).text == "RATE = 1\n"
+
+
+@pytest.mark.parametrize("code", ["", '"""The shop."""\n'])
+def test_a_package_may_be_empty(code):
+    assert read(None, fenced(code), path="shop/__init__.py").filled
+
+
+def test_a_prefill_with_tabs_is_continued():
+    assert read(ONE.replace("    ", "\t"), "\treturn n * 2\n```", prefill="double").value("double(4)") == 8
 
 
 def test_a_syntax_error_is_quoted():

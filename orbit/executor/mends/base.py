@@ -1,6 +1,7 @@
 """What a mend is given, and what it gives back."""
 
 import ast
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,6 +50,15 @@ class Target:
     def module(self) -> str:
         """The dotted path of the file, which may start with a source folder such as `src`."""
         return self.contract.path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+    @cached_property
+    def exports(self) -> frozenset[str]:
+        """The words in what is said of the module-level holes, among them the names they must define."""
+        said = " ".join(hole.declaration for hole in self.contract.holes if hole.kind == "module")
+        return frozenset(re.findall(r"\w+", said))
+
+    def is_own_module(self, dotted: str) -> bool:
+        return f".{self.module}.".endswith(f".{dotted}.")
 
     def providers(self, name: str) -> list[str]:
         """The dependencies that define a name."""

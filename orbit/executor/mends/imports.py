@@ -2,7 +2,6 @@
 
 import ast
 import datetime
-import re
 import sys
 from collections import defaultdict
 
@@ -120,7 +119,7 @@ def _meant(written: str, names: set[str], target: Target, relative: bool = False
         module
         for module, defined in modules.items()
         if module.rpartition(".")[2] == written.rpartition(".")[2]
-        and not f".{target.module}".endswith(f".{module}")
+        and not target.is_own_module(module)
         and (defined is None or all(name in defined or f"{module}.{name}" in modules for name in names))
     ]
     found = [module for module in found if module in target.around.dependencies] or found
@@ -129,8 +128,7 @@ def _meant(written: str, names: set[str], target: Target, relative: bool = False
 
 def import_redefined(draft: Draft, target: Target) -> Draft:
     """A copy of a dependency's class is another class, and a copy of its function was never tested."""
-    modules = [hole.declaration for hole in target.contract.holes if hole.kind == "module"]
-    own = target.bound | {"main", *re.findall(r"\w+", " ".join(modules))}
+    own = target.bound | target.exports | {"main"}
     copies = [
         node
         for node in draft.tree.body

@@ -67,6 +67,22 @@ def is_code(masked_line: str) -> bool:
     return masked_line.lstrip()[:1] not in ("", "#")
 
 
+def depth_after(depth: int, masked_line: str) -> int:
+    """How many brackets are open after a line."""
+    return max(0, depth + sum(map(masked_line.count, "([{")) - sum(map(masked_line.count, ")]}")))
+
+
+def opens_block(masked_line: str) -> bool:
+    return masked_line.rstrip(" #").endswith(":")
+
+
+def expand_tabs(text: str) -> str:
+    """In the indentation alone."""
+    return "".join(
+        line[: indent_of(line)].expandtabs(4) + line[indent_of(line) :] for line, _ in lines_of(text)
+    )
+
+
 def shift(text: str, by: int) -> str:
     """Move code right or left without changing what its strings hold."""
     return "".join(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 
 from orbit.executor.mends.source import (
+    expand_tabs,
     global_names,
     indent_of,
     is_code,
@@ -45,12 +46,6 @@ def _decode_quotes(text: str) -> str:
     return html.unescape(text) if re.search(r"&(?:quot|apos);|&#", mask(text)) else text
 
 
-def _expand_tabs(text: str) -> str:
-    return "".join(
-        line[: indent_of(line)].expandtabs(4) + line[indent_of(line) :] for line, _ in lines_of(text)
-    )
-
-
 def _indent_flat_body(text: str) -> str:
     """A function whose whole body starts in the column of its `def`."""
     lines = list(lines_of(text))
@@ -87,8 +82,9 @@ REPAIRS: tuple[tuple[str, Callable[[str], str]], ...] = (
     ("decoded HTML entities", _decode_quotes),
     ("decoded HTML entities", _decode_operators),
     ("removed Markdown escapes", _replacer(_ESCAPES)),
+    ("decoded escaped line breaks", _replacer({"\\n": "\n", "\\t": "\t"})),
     ("replaced typographic characters", _replacer(_TYPOGRAPHY)),
-    ("corrected the indentation", _expand_tabs),
+    ("corrected the indentation", expand_tabs),
     ("corrected the indentation", _indent_flat_body),
     ("corrected the indentation", _snap_indentation),
 )

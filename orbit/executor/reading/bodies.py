@@ -10,10 +10,13 @@ from orbit.executor.mends.source import (
     Definition,
     Function,
     definitions,
+    depth_after,
+    expand_tabs,
     indent_of,
     is_code,
     lines_of,
     mentions,
+    opens_block,
     parses,
     positional,
     shift,
@@ -26,30 +29,29 @@ _STARTS_FILE = re.compile(r"\s*(?:@|(?:async def|def|class|import|from) )")
 
 def with_opening(block: Block, hole: HoleId, target: Target, *, prefilled: bool) -> Block | None:
     """The block under the hole's own `def`, if it is a body."""
-    opening = target.contract.opening(hole)
-    lines = list(lines_of(block.text.rstrip() + "\n"))
-    start = next((i for i, (_, masked) in enumerate(lines) if is_code(masked) and not is_prose(masked)), None)
-    function = target.functions.get(hole.name)
-    if start is None or not opening or function is None:
+    opening, function = expand_tabs(target.contract.opening(hole)), target.functions.get(hole.name)
+    lines = list(lines_of(expand_tabs(block.text)))
+    code = [index for index, (_, masked) in enumerate(lines) if is_code(masked) and not is_prose(masked)]
+    if not code or not opening or function is None:
         return None
-    column = _body_column(opening)
+    column, start = _body_column(opening), code[0]
     first = lines[start][1]
-    if prefilled and indent_of(first) >= column and not _restates(lines[start:], function.name):
-        start = 0 if not any(is_code(masked) for _, masked in lines[:start]) else start
-    else:
-        prefilled = False
+    if not any(is_code(masked) for _, masked in lines[:start]):
+        start = 0
     for margin in _margins(lines[start:], column):
         body, rest = _divide(lines[start:], margin)
         body = shift(body, column - margin)
         if _is_body(body, function, indented=margin > 1):
             return replace(block, text=opening + body + rest, fenced=True)
-    # What follows a prefill is its body even if it is broken, and the error should say so.
-    return replace(block, text=opening + block.text, fenced=True) if prefilled else None
+    if prefilled and indent_of(first) >= column and not _restates(lines, function.name):
+        # What follows a prefill is its body even if it is broken, and the error should say so.
+        return replace(block, text=opening + expand_tabs(block.text), fenced=True)
+    return None
 
 
 def _body_column(opening: str) -> int:
     last = [masked for _, masked in lines_of(opening) if is_code(masked)][-1]
-    return indent_of(last) + (4 if last.rstrip(" #").endswith(":") else 0)
+    return indent_of(last) + (4 if opens_block(last) else 0)
 
 
 def _restates(lines: list[tuple[str, str]], name: str) -> bool:
@@ -61,8 +63,8 @@ def _margins(lines: list[tuple[str, str]], column: int) -> list[int]:
     first, *others = [masked for _, masked in lines if is_code(masked)]
     if indent_of(first) > 1 or not others:
         return [indent_of(first)]
-    second = indent_of(others[0]) - (4 if first.rstrip(" #").endswith(":") else 0)
-    stripped = second > 1 and not (_STARTS_FILE.match(first) and first.rstrip(" #").endswith(":"))
+    second = indent_of(others[0]) - (4 if opens_block(first) else 0)
+    stripped = second > 1 and not (_STARTS_FILE.match(first) and opens_block(first))
     return list(dict.fromkeys([second, column, 0] if stripped else [0]))
 
 
@@ -76,10 +78,8 @@ def _divide(lines: list[tuple[str, str]], margin: int) -> tuple[str, str]:
                 line, started = " " * margin + line.lstrip(" \t"), True
             elif not depth and (indent_of(masked) < margin or (not indent_of(masked) and is_prose(masked))):
                 return "".join(body), "".join(line for line, _ in lines[index:])
-            depth = max(0, depth + sum(map(masked.count, "([{")) - sum(map(masked.count, ")]}")))
-        body.append(
-            line[: indent_of(line)].replace("\t", " " * 4 if margin > 1 else "\t") + line[indent_of(line) :]
-        )
+            depth = depth_after(depth, masked)
+        body.append(line)
     return "".join(body), ""
 
 

@@ -95,7 +95,7 @@ def choose(pieces: Sequence[Piece], target: Target) -> list[Piece]:
     doubts = {piece: _doubt(piece, target) for piece in pieces}
     chosen: set[Piece] = set()
     for hole in target.contract.holes:
-        ranks = {p: (lack, doubts[p]) for p in pieces if (lack := _lack(p, hole)) is not None}
+        ranks = {p: (lack, doubts[p]) for p in pieces if (lack := _lack(p, hole, target)) is not None}
         best = min(ranks.values(), default=None)
         chosen.update(piece for piece, rank in ranks.items() if rank == best)
     asked = {hole.id.name.rpartition(".")[2] for hole in target.asked}
@@ -117,14 +117,18 @@ def _doubt(piece: Piece, target: Target) -> tuple[bool, ...]:
     )
 
 
-def _lack(piece: Piece, hole: Hole) -> int | None:
+def _lack(piece: Piece, hole: Hole, target: Target) -> int | None:
     """How far a block is from filling a hole: 0 if it seems to, None if it has nothing for it."""
     if hole.kind != "module":
         written = piece.defined.get(hole.id.name.rpartition(".")[2])
         return None if written is None else int(not written)
-    if any(_is_written(node) for _, node in definitions(piece.tree)):
+    if any(map(piece.defined.get, target.exports)):
         return 0
-    return 1 if piece.defined or _imported(piece.tree) else None
+    if any(_is_written(node) for _, node in definitions(piece.tree)):
+        return 1
+    if any(isinstance(n, ast.ImportFrom) and target.is_own_module(n.module or "") for n in piece.tree.body):
+        return None
+    return 2 if piece.defined or _imported(piece.tree) or ast.get_docstring(piece.tree) else None
 
 
 def combine(chosen: Sequence[Piece], pieces: Sequence[Piece], target: Target) -> Draft:

@@ -13,10 +13,14 @@ from orbit.executor.reading.choosing import PYTHON, Piece, belongs_elsewhere, ch
 from orbit.executor.reading.salvage import CUT_OFF, Loss, salvage
 from orbit.executor.reading.turns import turns, without_thinking
 
+_EMPTY_BLOCK = re.compile(r"\s*```\w*\n(?:\s*#.*\n)?\s*```\s*")
+"""Right for a package's `__init__.py`."""
 _ONLY_THINKING = "The reply holds only thinking. Answer with the code, in one ```python block."
 
 
 def read_python(text: str, prefill: str, cut: bool, target: Target) -> Harvest:
+    if _EMPTY_BLOCK.fullmatch(prefill + text) and (blank := target.contract.harvest("", target.around)).fills:
+        return blank
     answer = without_thinking(text)
     if not answer.strip():
         return Harvest(problems=(Problem(None, _ONLY_THINKING),))

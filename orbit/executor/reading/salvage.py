@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from orbit.executor.mends.source import indent_of, is_code, lines_of, mask, parse, parses, shift
+from orbit.executor.mends.source import depth_after, indent_of, is_code, lines_of, mask, parse, parses, shift
 from orbit.executor.mends.syntax import repair
 from orbit.executor.reading.blocks import Block
 
@@ -13,6 +13,7 @@ _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)[ ]*(?::[^=\n]+)?=(?!=)")
 _CLAUSE = re.compile(r"[ \t]*(?:(?:else|finally)[ ]*:|(?:elif|except)\b.*:|[)\]}])")
 _STARTS_CODE = re.compile(r"[ \t]*(?:@\w|import \w|from [\w.]+ import )")
 _KEPT_FROM_PROSE = re.compile(r"(?:if|for|while|with|try|del)\b|[\w.]+\(|[\w.\[\]\", ]+[-+*|]?=|r?\"\"\"")
+_COMPOUND = re.compile(r"(?:if|for|while|with|try)\b.*:")
 _MAX_RESTARTS = 4
 
 
@@ -71,8 +72,9 @@ class _Salvager:
             return repaired[0]
         if owner + name in self._open_classes and (kept := self._members(code, owner + name, cut)):
             return kept
-        if name:
-            self.result.losses.append(Loss(owner + name, CUT_OFF if cut else _syntax_error(code)))
+        if name or (not owner and _COMPOUND.match(code)):
+            reason = CUT_OFF if cut else _syntax_error(code)
+            self.result.losses.append(Loss(owner + name or "<module>", reason))
         return self._after_open_string(text, margin, owner, cut)
 
     def _members(self, code: str, name: str, cut: bool) -> str:
@@ -98,7 +100,7 @@ def _statements(text: str) -> list[str]:
     """Divide by indentation. A definition starts anew even inside a bracket that was left open."""
     statements: list[list[str]] = []
     margin = depth = 0
-    joined = in_code = False
+    joined = decorating = in_code = False
     for line, masked in lines_of(text):
         if not is_code(masked):
             if statements:
@@ -113,12 +115,10 @@ def _statements(text: str) -> list[str]:
             margin = indent_of(masked)
             in_code = opener or bool(_KEPT_FROM_PROSE.match(masked.lstrip()))
         statements[-1].append(line)
-        if in_code:
-            depth = max(0, depth + sum(map(masked.count, "([{")) - sum(map(masked.count, ")]}")))
-        decorates = indent_of(masked) <= margin and masked.lstrip().startswith(("@", ")"))
-        joined = masked.endswith("\\") or (
-            decorates and statements[-1][0].lstrip()[0] == "@" and ":" not in masked[-1:]
-        )
+        depth = depth_after(depth, masked) if in_code else 0
+        # A decorator, which may take several lines, belongs with the `def` after it.
+        decorating = not defines and (decorating or masked[margin:].startswith("@"))
+        joined = decorating or masked.endswith("\\")
     return ["".join(lines) for lines in statements]
 
 

@@ -3,7 +3,7 @@
 import ast
 import re
 
-from orbit.executor.mends.source import global_names, indent_of, is_code, lines_of, tree_of
+from orbit.executor.mends.source import depth_after, global_names, indent_of, is_code, lines_of, tree_of
 
 _DEF = re.compile(r"\s*(?:async\s+)?def\s+(\w+)")
 _BINDS = re.compile(r"\s*(?:(?:async\s+)?def\s+(\w+)\W|class\s+(\w+)\W|(\w+)\s*(?::|=[^=]))")
@@ -33,7 +33,7 @@ def function_ended(prefill: str, text: str) -> bool:
             outside = not depth and not joined and indent_of(masked) <= margin
             if outside and _is_needless(line, masked, code):
                 return True
-            depth = max(0, depth + sum(map(masked.count, "([{")) - sum(map(masked.count, ")]}")))
+            depth = depth_after(depth, masked)
             started, joined = True, masked.endswith("\\")
         code += line
     return False
