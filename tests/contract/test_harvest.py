@@ -96,6 +96,7 @@ def test_what_may_be_empty():
     assert run(built(contract("def f() -> None: ..."), "def f():\n    pass"))["f"]() is None
     assert problem("def f() -> None: ...", "def f():\n    pass  # TODO").hole.name == "f"
     assert "class Missing(KeyError)" in built(contract("class Missing(KeyError): ..."), "class Missing: pass")
+    assert fills(contract("class A:\n    def __init__(self): ..."), "class A:\n    def __init__(self): pass")
     assert problem("class Stack: ...", "class Stack: pass").hole.name == "Stack"
     assert "Stack.pop" in problem("class Stack: ...", "class Stack:\n    def pop(self): ...").message
     assert fills(contract("def f(): ..."), "def f():\n    # The rest of the code needs a list\n    return []")
@@ -323,3 +324,21 @@ def test_odd_but_valid_code_is_spliced(reply):
     subject = contract("def f(): ...")
     (fill,) = subject.harvest(reply, ALONE).fills
     assert run(subject.render({fill.hole: fill}).text)["f"]() == 1
+
+
+def test_what_a_demo_does_to_a_helper_is_not_its_set_up():
+    reply = """
+        class Counter:
+            count = 0
+            @classmethod
+            def bump(cls): cls.count += 1
+        _seen = []
+        def f(): return Counter.count, _seen
+        def demo():
+            _seen.append(1)
+            print(f())
+        Counter.bump()
+        demo()
+        _seen.append(2)
+    """
+    assert run(built(contract("def f(): ..."), reply))["f"]() == (0, [])

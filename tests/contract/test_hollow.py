@@ -21,6 +21,8 @@ class Base:
     ):
         raise NotImplementedError
     def short(self): "Doc."; return 1
+def broken():
+    return never_defined
 def start():
     # secret
     global current

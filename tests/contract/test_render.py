@@ -92,9 +92,7 @@ def test_a_variable_waits_for_one_that_is_declared_after_it():
 
 def test_a_future_import_stays_first_while_holes_are_open():
     subject = contract('"""Doc."""\n' + TWO)
-    reply = (
-        "from __future__ import annotations\ndef _h(x: _Later): return x\nclass _Later: pass\ndef f(): _h(1)"
-    )
+    reply = "from __future__ import annotations\ndef _h(x: _B): return x\nclass _B: pass\ndef f(): _h(1)"
     rendered = subject.render(fills(subject, reply))
     assert subject.validate(rendered, ALONE) == ()
 

@@ -56,6 +56,7 @@ def test_a_fault_names_its_hole_and_the_fix(top, body, said):
         ("", "try:\n    import numpy\nexcept ImportError:\n    return None"),
         ("import sys", "if sys.version_info < (3,):\n    import urllib2\n    return unicode, urllib2"),
         ("", "try:\n    return unicode\nexcept NameError:\n    return str"),
+        ("", "try:\n    shell\nexcept NameError:\n    return None\nreturn shell()"),
         ("from math import *", "return sqrt(2)"),
         ("", "globals()['made'] = 1\nreturn made"),
         ("", "global made\nmade = 1\nreturn lambda: made"),

@@ -150,4 +150,6 @@ def only_passes(source: Source, node: Definition) -> bool:
 
 def returns_none(node: Definition) -> bool:
     returns = getattr(node, "returns", None)
-    return isinstance(returns, ast.Constant) and returns.value in (None, "None")
+    return node.name in CONSTRUCTORS or (
+        isinstance(returns, ast.Constant) and returns.value in (None, "None")
+    )

@@ -12,7 +12,7 @@ from orbit.contract.python.source import Definition, Function, Import, is_text, 
 
 _ENTRY = re.compile(r"(^|_)(main|cli|app|run|serve|repl|start)($|_)")
 _COMMAND_LINE = frozenset({"argv", "stdin", "parse_args", "ArgumentParser"})
-_SET_UP = re.compile(r"_|(register|init|set_?up|configure|install|load|create_tables)")
+SET_UP = re.compile(r"_|(register|init|set_?up|configure|install|load|create_tables)")
 _EXAMPLE = re.compile(r"#+\s*(examples?|usage|sample usage|demo|test(s|ing)?)\b", re.IGNORECASE)
 
 
@@ -25,6 +25,30 @@ def is_demo(piece: Piece) -> bool:
         return False
     shows = piece.usage.calls_now & {"print", "pprint", "input"}
     return bool(shows) or any(isinstance(node, ast.Assert) for node in inside)
+
+
+def before_demo(reply: Reply) -> list[Piece]:
+    """The added statements, less the demo and whatever it goes on to do to the variables."""
+    showy = {
+        piece.node.name
+        for piece in reply.added
+        if isinstance(piece.node, Function) and ("print" in piece.usage.calls or _asserts(piece.node))
+    }
+    last_definition = max((found.node.lineno for found in reply.definitions), default=0)
+    found, started = [], False
+    for piece in reply.added:
+        shows = is_demo(piece) or (
+            isinstance(piece.node, ast.Expr) and names.last_name(piece.node.value) in showy
+        )
+        started |= piece.node.lineno > last_definition and (shows or _is_under_example_heading(reply, piece))
+        if piece.owner or not (shows or (started and not piece.usage.binds)):
+            found.append(piece)
+    return found
+
+
+def _is_under_example_heading(reply: Reply, piece: Piece) -> bool:
+    above = reply.source.comments_in(reply.source.lead(piece.node), piece.node.lineno - 1)
+    return any(map(_EXAMPLE.match, above))
 
 
 def module_code(reply: Reply) -> list[Piece]:
@@ -66,8 +90,7 @@ def _without_demo(reply: Reply, added: list[Piece], defined: set[str], wanted: s
         if isinstance(piece.node, Definition):
             in_example = False
         elif not piece.is_import and not names.is_main_guard(piece.node):
-            above = reply.source.comments_in(reply.source.lead(piece.node), piece.node.lineno - 1)
-            in_example |= any(map(_EXAMPLE.match, above))
+            in_example |= _is_under_example_heading(reply, piece)
             if in_example:
                 doubtful.add(piece)
     variables = {name for piece in added if _is_plain(piece) for name in piece.usage.binds}
@@ -125,5 +148,5 @@ def _is_example_call(value: ast.expr, piece: Piece, defined: set[str]) -> bool:
         return True
     if isinstance(value.func, ast.Name) and value.func.id in defined:
         passes_code = any(isinstance(arg, ast.Name) and arg.id in defined for arg in value.args)
-        return not (passes_code or _SET_UP.match(value.func.id))
+        return not (passes_code or SET_UP.match(value.func.id))
     return names.last_name(value) in ("run", "exit", "testmod") and bool(piece.usage.calls_now & defined)

@@ -16,7 +16,7 @@ from orbit.contract.python.definitions import (
     promises_more,
     returns_none,
 )
-from orbit.contract.python.demo import is_demo, module_code
+from orbit.contract.python.demo import before_demo, module_code
 from orbit.contract.python.matching import candidates
 from orbit.contract.python.piece import Piece, continued
 from orbit.contract.python.reply import Reply, read_reply
@@ -189,7 +189,7 @@ def _check_written(reply: Reply, body: list[ast.stmt], owner: str = "") -> None:
 
 def _variable(reply: Reply, supplies: Supplies, slot: Slot) -> _Taken | None:
     name = slot.id.name
-    own = supplies.setting_up(name, within=[piece for piece in reply.added if not is_demo(piece)])
+    own = supplies.setting_up(name, within=before_demo(reply))
     if not any(name in piece.usage.binds for piece in own):
         return None
     declared = reply.skeleton.source.code(slot.node)

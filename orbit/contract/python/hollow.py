@@ -4,6 +4,7 @@ import ast
 import sys
 from collections.abc import Iterator
 
+from orbit.contract.python.context import Context
 from orbit.contract.python.definitions import (
     Defined,
     definitions,
@@ -13,8 +14,20 @@ from orbit.contract.python.definitions import (
     looks_like_hole,
 )
 from orbit.contract.python.imports import MAY_IMPORT
-from orbit.contract.python.skeleton import unassigned
-from orbit.contract.python.source import Edit, Function, Source, Unparsable, colon, end, is_dots, statements
+from orbit.contract.python.names import bound
+from orbit.contract.python.skeleton import Skeleton, unassigned
+from orbit.contract.python.source import (
+    Edit,
+    Function,
+    Source,
+    Unparsable,
+    colon,
+    end,
+    is_dots,
+    parse,
+    statements,
+)
+from orbit.contract.python.validate import undefined
 from orbit.errors import UsageError
 
 
@@ -27,17 +40,29 @@ def hollow(source: str) -> str:
         original = Source(source)
     except Unparsable as error:
         raise UsageError(str(error)) from None
-    functions = [found for found in definitions(original.tree.body) if _is_written(original, found)]
+    doubts = _doubtful_lines(original)
+    functions = [found for found in definitions(original.tree.body) if _is_written(original, found, doubts)]
     marked = Source(original.edited(_keep(original, original.tree.body, definitions(original.tree.body))))
     hollowed = Source(marked.edited(_emptied(marked, found) for found in functions))
     # A name that only a function assigned has just become a hole.
     return hollowed.edited(_keep(hollowed, [*unassigned(hollowed.tree)], []))
 
 
-def _is_written(source: Source, found: Defined) -> bool:
+def _doubtful_lines(source: Source) -> set[int]:
+    """Where the validator would find an undefined name. Real code has some, in paths that never run."""
+    if "*" in bound(source.tree.body):
+        return set()
+    skeleton = Skeleton("", "", source.text, (), given=True)
+    findings = undefined(skeleton, source, parse(source.text), Context(source.tree), frozenset())
+    return {finding.line for finding in findings}
+
+
+def _is_written(source: Source, found: Defined, doubts: set[int]) -> bool:
     """Whether a function has a body that a model could be asked for, and that would be accepted from one."""
     node = found.node
     if not isinstance(node, Function) or is_empty(node) or found.is_declaration or is_kept(source, node):
+        return False
+    if any(source.first(node) <= line <= end(node) for line in doubts):
         return False
     return not any(map(is_dots, node.body)) and not elision(source, node.lineno, source.last(node))
 

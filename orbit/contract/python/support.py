@@ -12,7 +12,7 @@ from orbit.contract.python.definitions import (
     is_empty,
     only_passes,
 )
-from orbit.contract.python.demo import is_demo
+from orbit.contract.python.demo import SET_UP, before_demo
 from orbit.contract.python.piece import Piece
 from orbit.contract.python.reply import Reply
 from orbit.contract.python.source import (
@@ -35,16 +35,14 @@ class Supplies:
     def _usable(self) -> list[Piece]:
         """What may serve as support: no stubs, no demo code, and only the last of a function given twice."""
         found: dict[object, Piece] = {}
-        for piece in self._reply.added:
+        for piece in before_demo(self._reply):
             node = piece.node
             if isinstance(node, Function):
                 if not is_empty(node) or only_passes(self._reply.source, node):
                     found[piece if node.decorator_list else (piece.owner, node.name)] = piece
             elif piece.is_import:
                 found.setdefault(piece.key, piece)
-            elif (
-                not is_text(node) and not is_demo(piece) and not piece.usage.binds & self._skeleton.variables
-            ):
+            elif not is_text(node) and not piece.usage.binds & self._skeleton.variables:
                 found[piece] = piece
         usable = set(found.values())
         return [piece for piece in self._reply.added if piece in usable]
@@ -70,9 +68,15 @@ class Supplies:
         ]
 
     def _is_example(self, piece: Piece) -> bool:
-        """Whether it calls a function of the interface and throws the result away."""
-        node = piece.node
-        return isinstance(node, ast.Expr) and names.last_name(node.value) in self._skeleton.names
+        """Whether it calls one of the file's public functions or methods and throws the result away."""
+        called = names.last_name(piece.node.value) if isinstance(piece.node, ast.Expr) else ""
+        if called in self._skeleton.names:
+            return True
+        methods = {found.name for found in self._reply.definitions if found.parent}
+        is_own = (
+            isinstance(piece.node, ast.Expr) and f"{names.root_name(piece.node.value)}.{called}" in methods
+        )
+        return is_own and not SET_UP.match(called)
 
     def needs(self, code: str, found: Defined | None, *, own: Iterable[Piece] = ()) -> list[Piece]:
         """Everything added that `code` needs, directly or not. `own` is already part of it."""

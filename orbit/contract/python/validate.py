@@ -13,6 +13,7 @@ from orbit.contract.python.imports import Finding, ImportCheck, nearest
 from orbit.contract.python.skeleton import Skeleton
 from orbit.contract.python.source import Source, Unparsable, parse, read, split_lines
 
+_WAIVER = re.compile(r"noqa(?!:)|F821|name-defined")
 _UNDEFINED = (messages.UndefinedName, messages.ImportStarUsage, messages.UndefinedExport)
 
 
@@ -34,8 +35,8 @@ def validate(skeleton: Skeleton, rendered: Rendered, around: Surroundings) -> tu
     findings = list(imports.findings())
     starred = imports.starred()
     anything_may_come = skeleton.open_ended and any(slot.id not in filled for slot in skeleton.module_slots)
-    if starred is not None and not anything_may_come and not names.binds_unseen_names(tree):
-        findings += _undefined(skeleton, source, tree, context, starred)
+    if starred is not None and not anything_may_come:
+        findings += undefined(skeleton, source, tree, context, starred)
     problems = [
         Problem(hole, finding.message)
         for finding in sorted(findings, key=lambda finding: finding.line)
@@ -64,23 +65,26 @@ def _at_fault(rendered: Rendered, source: Source, finding: Finding) -> list[Hole
     return [hole for hole in holes if hole in users] or holes
 
 
-def _undefined(
+def undefined(
     skeleton: Skeleton, source: Source, scratch: ast.Module, context: Context, starred: frozenset[str]
 ) -> Iterator[Finding]:
-    """pyflakes writes on the tree that it reads, so it is given a `scratch` copy."""
+    """The names that are used and not defined. pyflakes writes on a tree, so it gets a `scratch` copy."""
     try:
         reports = checker.Checker(scratch, skeleton.path, builtins=["WindowsError"]).messages
     except RecursionError:
         return
     suspects = [report for report in reports if isinstance(report, (*_UNDEFINED, messages.UndefinedLocal))]
-    if not suspects:
+    if not suspects or names.binds_unseen_names(source.tree):
         return
     uses = {(x.lineno, x.col_offset): x for x in ast.walk(source.tree) if isinstance(x, ast.Name)}
     module_names = names.bound(source.tree.body)
+    probed = {node.id for node in uses.values() if _is_probe(node, context)}
     for report in suspects:
         name = str(next(iter(report.message_args)))
         node = uses.get((report.lineno, report.col))
-        if name in starred or name in skeleton.owed or "noqa" in source.comments.get(report.lineno, ""):
+        if name in {*starred, *probed, *skeleton.owed} or _WAIVER.search(
+            source.comments.get(report.lineno, "")
+        ):
             continue
         if isinstance(report, messages.UndefinedExport):
             if "__getattr__" not in module_names:
@@ -102,6 +106,11 @@ def _undefined(
             )
             hint = nearest(name, {*module_names, *local} - {name})
             yield Finding(report.lineno, f"`{name}` is not defined. Define or import it.{hint}")
+
+
+def _is_probe(node: ast.Name, context: Context) -> bool:
+    """Whether it stands alone in a `try` that asks if the name exists."""
+    return isinstance(context.parent(node), ast.Expr) and context.expects(node, "NameError")
 
 
 def _is_excused(node: ast.Name, context: Context) -> bool:
