@@ -1,0 +1,122 @@
+"""Turns checks into jobs for the runner. Each job has a process and a workspace of its own."""
+
+import posixpath
+import sys
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from orbit.verify.base import Check, ModuleCheck, Project, PytestCheck
+from orbit.verify.runner.layout import covers
+
+
+@dataclass(frozen=True)
+class ModuleTest:
+    id: str
+    path: str
+    module: str
+    doctest: tuple[str, str] | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """With `selectors` it is a pytest session; without, `tests` run by themselves."""
+
+    tests: tuple[ModuleTest, ...] = ()
+    selectors: tuple[str, ...] = ()
+    done: tuple[str, ...] = ()
+    """Tests, files and folders that an earlier process dealt with."""
+
+    def __bool__(self) -> bool:
+        return bool(self.tests or self.selectors)
+
+    def without(self, done: Collection[str]) -> "Job":
+        def is_left(name: str) -> bool:
+            return not any(covers(each, name) for each in done)
+
+        tests = tuple(test for test in self.tests if is_left(test.id))
+        selectors = tuple(filter(is_left, self.selectors))
+        return replace(self, tests=tests, selectors=selectors, done=(*self.done, *done))
+
+    def to_json(self) -> dict[str, object]:
+        paths = dict.fromkeys(selector.split("::")[0] for selector in self.selectors)
+        outermost = [
+            path for path in paths if not any(other != path and covers(other, path) for other in paths)
+        ]
+        return {**asdict(self), "paths": outermost}
+
+
+def normal(selector: str) -> str:
+    path, separator, rest = selector.partition("::")
+    return posixpath.normpath(path) + separator + rest
+
+
+def module_tests(check: ModuleCheck, project: Project) -> list[ModuleTest]:
+    tests = [ModuleTest(f"{check.path}::import", check.path, check.module, None)]
+    for each in check.doctests:
+        name = f"{check.path}::doctest:{each.name}"
+        tests.append(ModuleTest(name, check.path, check.module, (each.name, each.text)))
+    return [test for test in tests if not is_deselected(test.id, project)]
+
+
+def is_deselected(name: str, project: Project) -> bool:
+    return any(covers(normal(prefix), name) for prefix in project.deselect)
+
+
+def why_unusable(selector: str, project: Project) -> str:
+    """Empty if pytest can be given the selector's path. A path that it cannot would end the whole session."""
+    path = selector.split("::")[0]
+    if path in project.files:
+        return "" if path.endswith((".py", ".rst", ".txt")) else f"{path} is not a file of tests"
+    if not any(covers(path, name) for name in project.files):
+        return f"{path} is not in the project"
+    return "" if path == selector else f"{path} is a folder, so `::` cannot follow it"
+
+
+def module_jobs(checks: Iterable[Check], project: Project) -> tuple[Job, Job]:
+    """These stay apart from the tests, so that a broken conftest.py does not decide whether a file imports.
+
+    The second job has the doctests that need pytest's fixtures.
+    """
+    modules = [check for check in checks if isinstance(check, ModuleCheck)]
+    tests = {test.id: test for check in modules for test in module_tests(check, project)}.values()
+    folders = [
+        posixpath.dirname(path) or "."
+        for path, content in project.files.items()
+        if posixpath.basename(path) == "conftest.py" and b"doctest_namespace" in _bytes(content)
+    ]
+    shared = tuple(
+        test for test in tests if test.doctest and any(covers(each, test.path) for each in folders)
+    )
+    alone = tuple(test for test in tests if test not in shared)
+    return Job(alone), Job(shared, tuple(test.id for test in shared))
+
+
+def pytest_job(checks: Iterable[Check], project: Project) -> Job:
+    selectors = dict.fromkeys(normal(check.selector) for check in checks if isinstance(check, PytestCheck))
+    usable = (each for each in selectors if not (is_deselected(each, project) or why_unusable(each, project)))
+    return Job(selectors=tuple(usable))
+
+
+def own_names(project: Project, libraries: Collection[str]) -> list[str]:
+    """The top-level import names that must come from the workspace.
+
+    A folder with no `__init__.py` does not take the name of a library: it may only hold a script or two.
+    """
+    names = set()
+    for root in map(PurePosixPath, project.roots):
+        for path in map(PurePosixPath, project.files):
+            if path.suffix == ".py" and path.is_relative_to(root):
+                first, *rest = path.relative_to(root).with_suffix("").parts
+                if rest in ([], ["__init__"]) or not (first in libraries or first in sys.stdlib_module_names):
+                    names.add(first)
+    return sorted(names)
+
+
+def ini(project: Project) -> bytes:
+    options = (f"{name} = {value}".replace("\n", "\n    ") for name, value in project.pytest_options.items())
+    return "\n".join(["[pytest]", *options, ""]).encode()
+
+
+def _bytes(content: bytes | Path) -> bytes:
+    return content if isinstance(content, bytes) else content.read_bytes()

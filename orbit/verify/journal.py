@@ -1,0 +1,159 @@
+"""Reads a job's journal, and works out what each test ran, used and reached.
+
+The runner appends to the same file as the placeholders do, so the order of the lines tells which test reached
+a hole. A scope is a test, a collector, a module's import or a shared fixture's set-up. The code under test
+can write to the journal too, so a line that makes no sense is passed over.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO, Literal
+
+from pydantic import BaseModel
+
+from orbit.contract.base import HoleId
+from orbit.verify.base import Place
+
+SESSION = "session"
+
+Frame = tuple[str, int, str]
+
+
+class Raised(BaseModel, frozen=True):
+    text: str
+    frames: tuple[Frame, ...] = ()
+
+
+class Verdict(BaseModel, frozen=True):
+    """A result as the runner gave it."""
+
+    scope: str
+    outcome: Literal["passed", "failed", "skipped"]
+    heading: str = ""
+    error: str = ""
+    raised: tuple[Raised, ...] = ()
+    """The exception, then those that led to it."""
+    frames: tuple[Frame, ...] = ()
+    """Places that matter, though they are in no traceback."""
+    log: str = ""
+    output: str = ""
+
+
+@dataclass
+class Activity:
+    ran: set[Place] = field(default_factory=set)
+    opened: set[str] = field(default_factory=set)
+    holes: set[HoleId] = field(default_factory=set)
+    needs: set[str] = field(default_factory=set)
+
+    def add(self, other: "Activity") -> None:
+        self.ran |= other.ran
+        self.opened |= other.opened
+        self.holes |= other.holes
+        self.needs |= other.needs
+
+
+class Journal:
+    def __init__(self, file: BinaryIO) -> None:
+        self.verdicts: list[Verdict] = []
+        self.deselected: set[str] = set()
+        self.finished = False
+        self.has_given_up = False
+        """The runner reported a failure that pytest cannot recover from."""
+        self.steps = 0
+        """Goes up whenever something that has its own time limit begins or ends."""
+        self._file = file
+        self._partial = b""
+        self._open: list[str] = []
+        self._scopes: defaultdict[str, Activity] = defaultdict(Activity)
+        self._handlers: dict[str, Callable[[Any], object]] = {
+            "begin": self._begin,
+            "end": self._end,
+            "ran": lambda place: self._note(Activity(ran={Place(str(place[0]), int(place[1]))})),
+            "opened": lambda path: self._note(Activity(opened={str(path)})),
+            "needs": lambda scope: self._note(Activity(needs={str(scope)})),
+            "result": lambda verdict: self.verdicts.append(Verdict.model_validate(verdict)),
+            "deselected": lambda name: self.deselected.add(str(name)),
+            "finished": lambda _: setattr(self, "finished", True),
+            "given_up": lambda _: setattr(self, "has_given_up", True),
+        }
+
+    def read(self) -> None:
+        """Take in the lines that were added since the last call."""
+        *lines, self._partial = (self._partial + self._file.read()).split(b"\n")
+        previous = None
+        for line in lines:
+            if line != previous:  # a loop may reach one hole a million times
+                self._take(line)
+            previous = line
+
+    @property
+    def running(self) -> str:
+        """The scope that a crash or a hang would be pinned on."""
+        for scope in reversed(self._open):
+            if scope.startswith(("test:", "collect:")):
+                return scope
+        return next((scope for scope in self._open if scope.endswith("conftest.py")), SESSION)
+
+    @property
+    def in_scope(self) -> bool:
+        return bool(self._open)
+
+    def abandon(self, running: str) -> None:
+        """Pin the end of the process on this scope, whatever began after it."""
+        self._open = [running]
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether what is running has reached a hole, so that nothing it does now can matter."""
+        return bool(self._scopes[self.running].holes)
+
+    def ran_at_import(self) -> set[Place]:
+        return {
+            place for name, scope in self._scopes.items() if name.startswith("import:") for place in scope.ran
+        }
+
+    def activity(self, name: str, *, with_imports: bool) -> Activity:
+        """What a scope did, with what it depends on. Calls made by those imports count only if asked for."""
+        session = self._scopes[SESSION]
+        total = Activity(holes=set(session.holes))
+        waiting = [name, *(scope for scope in session.needs if not scope.endswith("conftest.py"))]
+        while waiting:
+            current = waiting.pop()
+            if current not in total.needs:
+                total.needs.add(current)
+                scope = self._scopes[current]
+                total.opened |= scope.opened
+                total.holes |= scope.holes
+                if with_imports or current == name or current.startswith("fixture:"):
+                    total.ran |= scope.ran
+                waiting.extend(scope.needs)
+        return total
+
+    def _take(self, line: bytes) -> None:
+        try:
+            record = json.loads(line)
+            if isinstance(record, list):
+                path, name, ordinal = record
+                self._note(Activity(holes={HoleId(str(path), str(name), int(ordinal))}))
+            else:
+                [(kind, value)] = record.items()
+                self._handlers[kind](value)
+        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
+            pass
+
+    def _note(self, activity: Activity) -> None:
+        for scope in self._open or (SESSION,):
+            self._scopes[scope].add(activity)
+
+    def _begin(self, scope: str) -> None:
+        self.steps += not self._open
+        self._open.append(str(scope))
+
+    def _end(self, scope: str) -> None:
+        # Imports in threads end in any order. Any other scope also ends the imports still open in it.
+        index = self._open.index(scope)
+        del self._open[index : index + 1 if scope.startswith("import:") else None]
+        self.steps += not self._open

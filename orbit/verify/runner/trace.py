@@ -1,0 +1,167 @@
+"""Writes to the journal which of the workspace's functions run, and which of its files are used.
+
+Each fact is appended when it first occurs in a scope, so a crash loses nothing, and threads and subprocesses
+need no channel of their own. Every Python subprocess of a test imports this module, so it imports little.
+"""
+
+from __future__ import annotations
+
+import builtins
+import importlib
+import os
+import sys
+import threading
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from types import CodeType, FrameType
+    from typing import Any
+
+_CO_OPTIMIZED = 1  # set for functions, and not for the bodies of modules and classes
+
+
+class Tracer:
+    def __init__(self, work: str, journal: str, *, scoped: bool) -> None:
+        """Only one process may be `scoped`: what the others report falls into the scope that it has open."""
+        self._prefix = work + os.sep
+        self._journal = os.open(journal, os.O_WRONLY | os.O_APPEND)
+        self._scoped = scoped
+        self.imported: set[str] = set()
+        self._said: set[str] = set()
+        self._seen: dict[int, CodeType] = {}
+        self._on_call = self._call_hook()
+
+    def install(self) -> None:
+        sys.addaudithook(self._audit_hook())
+        self._watch_imports()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=lambda: setattr(self, "_scoped", False))
+        threading.settrace(self._on_call)
+        sys.settrace(self._on_call)
+
+    def relative(self, filename: object) -> str | None:
+        """The path inside the workspace, or None for a file that is elsewhere."""
+        if not isinstance(filename, str) or filename.startswith("<"):
+            return None
+        try:
+            path = os.path.abspath(filename)  # noqa: PTH100
+        except OSError:  # a test removed the current folder
+            return None
+        return path[len(self._prefix) :].replace(os.sep, "/") if path.startswith(self._prefix) else None
+
+    def write(self, line: str, _write: Callable[[int, bytes], int] = os.write) -> None:
+        """`os.write` is bound early, because tests mock it."""
+        _write(self._journal, line.encode(errors="replace") + b"\n")
+
+    def mark(self, edge: str, scope: str) -> None:
+        """Begin or end a scope."""
+        self._said.clear()
+        self._seen.clear()
+        self.write(f'{{"{edge}":{_quote(scope)}}}')
+
+    def resume(self) -> None:
+        """Python drops a trace function in which a RecursionError was raised."""
+        sys.settrace(self._on_call)
+
+    def needs(self, scope: str) -> None:
+        self._say(f'{{"needs":{_quote(scope)}}}')
+
+    def _say(self, line: str) -> None:
+        if line not in self._said:
+            self._said.add(line)
+            try:  # noqa: SIM105
+                self.write(line)
+            except OSError:  # a daemon closes every descriptor, and must not die of it
+                pass
+
+    def _call_hook(self) -> Callable[[FrameType, str, Any], Any]:
+        seen = self._seen
+        foreign: set[str] = set()
+
+        def on_call(frame: FrameType, event: str, arg: object) -> Any:
+            code = frame.f_code
+            if code.co_filename in foreign or id(code) in seen:
+                return None
+            path = self.relative(code.co_filename)
+            if path is None:
+                foreign.add(code.co_filename)
+                return None
+            if code.co_name == "<module>":
+                return self._enter_module(frame, path)
+            seen[id(code)] = code
+            if _is_function(code):
+                self._say(f'{{"ran":[{_quote(path)},{code.co_firstlineno}]}}')
+            return None
+
+        return on_call
+
+    def _enter_module(self, frame: FrameType, path: str) -> Any:
+        scope = f"import:{path}"
+        self.imported.add(path)
+        self.needs(scope)
+        if not self._scoped or frame.f_globals.get("__name__") == "__main__":
+            return None
+
+        def on_event(frame: FrameType, event: str, arg: object) -> Any:
+            if event == "return" and self._scoped:
+                self.mark("end", scope)
+            return on_event
+
+        self.mark("begin", scope)
+        frame.f_trace_lines = False
+        return on_event
+
+    def _audit_hook(self) -> Callable[[str, tuple[Any, ...]], None]:
+        opening = {"open", "sqlite3.connect"}
+
+        def on_audit(event: str, args: tuple[Any, ...]) -> None:
+            if event in opening and isinstance(args[0], (str, bytes, os.PathLike)):
+                path = self.relative(os.fsdecode(args[0]))
+                if path is not None and "__pycache__" not in path:
+                    self._say(f'{{"opened":{_quote(path)}}}')
+
+        return on_audit
+
+    def _watch_imports(self) -> None:
+        """Importing a module that is already loaded runs none of its code, yet depends on it."""
+        plain_import, plain_import_module = builtins.__import__, importlib.import_module
+
+        def __import__(
+            name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+        ) -> Any:
+            module = plain_import(name, globals, locals, fromlist, level)
+            self._imported(getattr(module, "__name__", name) if level else name, fromlist or ())
+            return module
+
+        def import_module(name: str, package: str | None = None) -> Any:
+            module = plain_import_module(name, package)
+            self._imported(getattr(module, "__name__", name), ())
+            return module
+
+        for wrapper in (__import__, import_module):
+            # `warnings` passes over frames with such a name when it looks for the importer.
+            wrapper.__code__ = wrapper.__code__.replace(co_filename="<orbit importlib._bootstrap>")
+        builtins.__import__ = __import__
+        importlib.import_module = import_module
+
+    def _imported(self, name: str, members: Sequence[str]) -> None:
+        parts = str(name).split(".")
+        names = [".".join(parts[: count + 1]) for count in range(len(parts))]
+        for each in (*names, *(f"{name}.{member}" for member in members)):
+            file = getattr(sys.modules.get(each), "__dict__", {}).get("__file__")
+            if isinstance(file, str) and file.startswith(self._prefix):
+                self.needs(f"import:{self.relative(file)}")
+
+
+def _is_function(code: CodeType) -> bool:
+    made_by_compiler = code.co_name.startswith(("<", "__annotate__")) and code.co_name != "<lambda>"
+    return bool(code.co_flags & _CO_OPTIMIZED) and not made_by_compiler
+
+
+_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(32), ord('"'), ord("\\"))}
+
+
+def _quote(text: str) -> str:
+    """A JSON string. `json` is slow to import, and the project may have a module of that name."""
+    return f'"{text.translate(_ESCAPES)}"'
