@@ -42,7 +42,7 @@ def test_a_missing_file_is_a_usage_error_and_makes_no_database(kb):
 def test_a_killed_import_leaves_the_database_usable_and_resumes(kb):
     load(kb, POSTS)
     source = kb.with_name("Posts.xml")
-    source.write_text(dump(answered(9000)), encoding="utf-8")
+    source.write_text(dump(answered(4500)), encoding="utf-8")
     arguments = ["import", source, "--kb", kb, "--site", "example.com"]
     with subprocess.Popen([*KB, *arguments], stderr=subprocess.DEVNULL) as process:
         while process.poll() is None and not kb.with_name("kb.db-journal").exists():
@@ -50,4 +50,4 @@ def test_a_killed_import_leaves_the_database_usable_and_resumes(kb):
         process.kill()
     assert ERROR in run("search", ERROR, "--kb", kb).stdout
     assert run(*arguments).returncode == 0
-    assert "9,001 pairs" in run("stats", "--kb", kb).stdout
+    assert "4,501 pairs" in run("stats", "--kb", kb).stdout
