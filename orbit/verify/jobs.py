@@ -83,7 +83,7 @@ def module_jobs(checks: Iterable[Check], project: Project) -> tuple[Job, Job]:
     folders = [
         posixpath.dirname(path) or "."
         for path, content in project.files.items()
-        if posixpath.basename(path) == "conftest.py" and b"doctest_namespace" in _bytes(content)
+        if posixpath.basename(path) == "conftest.py" and b"doctest_namespace" in content_of(content)
     ]
     shared = tuple(
         test for test in tests if test.doctest and any(covers(each, test.path) for each in folders)
@@ -118,5 +118,5 @@ def ini(project: Project) -> bytes:
     return "\n".join(["[pytest]", *options, ""]).encode()
 
 
-def _bytes(content: bytes | Path) -> bytes:
+def content_of(content: bytes | Path) -> bytes:
     return content if isinstance(content, bytes) else content.read_bytes()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from orbit.verify.jobs import content_of
 from orbit.verify.journal import Frame, Raised, Verdict
 from orbit.verify.runner import layout
 
@@ -67,8 +68,7 @@ class Wording:
     def _source(self, path: str, line: int) -> str:
         """From the project as it was given: the workspace's copy may have been changed by a test."""
         if path not in self._lines:
-            content = self._files.get(path, b"")
-            self._lines[path] = (content if isinstance(content, bytes) else content.read_bytes()).splitlines()
+            self._lines[path] = content_of(self._files.get(path, b"")).splitlines()
         statement = ""
         for text in self._lines[path][max(line - 1, 0) : line + 4]:
             statement += " " * bool(statement) + text.decode(errors="replace").strip()

@@ -1,0 +1,55 @@
+import textwrap
+
+import pytest
+
+from orbit.settings import SandboxSettings
+from orbit.verify.base import Project, PytestCheck
+from orbit.verify.environment import prepare
+from orbit.verify.sandbox import Means
+from orbit.verify.tester import open_tester
+
+
+class Gate:
+    """A tester that takes files as indented text, and gives results by id."""
+
+    def __init__(self, environment, means=None, **settings):
+        self.events = []
+        self.tester = open_tester(
+            environment, SandboxSettings(**settings), self.events.append, means or Means()
+        )
+
+    def __call__(self, files, *checks, **options):
+        project = Project({path: textwrap.dedent(text).encode() for path, text in files.items()}, **options)
+        checks = tuple(PytestCheck(each) if isinstance(each, str) else each for each in checks or ["."])
+        self.report = self.tester.run(project, checks)
+        return {result.id: result for results in self.report.results.values() for result in results}
+
+    def outcomes(self, files, *checks, **options):
+        return {name: result.outcome for name, result in self(files, *checks, **options).items()}
+
+
+@pytest.fixture(scope="session")
+def environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ORBIT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        return prepare([], [], None, print)
+
+
+@pytest.fixture(scope="session")
+def gate(environment):
+    made = Gate(environment, timeout_s=60)
+    yield made
+    made.tester.close()
+
+
+@pytest.fixture
+def open_gate(environment):
+    opened = []
+
+    def make(environment=environment, means=None, **settings):
+        opened.append(Gate(environment, means, **{"timeout_s": 60, **settings}))
+        return opened[-1]
+
+    yield make
+    for each in opened:
+        each.tester.close()

@@ -1,0 +1,153 @@
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import uuid
+
+import pytest
+
+from orbit.errors import Interrupted, UsageError
+from orbit.verify.base import ModuleCheck
+from orbit.verify.probe import is_running, probe
+from orbit.verify.sandbox import Means
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
+
+FULL, PLAIN = Means(), Means(namespaces=False)
+CHMOD = "Tests cannot change your files' permissions"
+DAEMON = """
+import subprocess, sys, time
+subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)", {mark!r}], start_new_session=True)
+time.sleep(60)
+"""
+
+
+def broken(gate):
+    return {each.name for each in probe(gate.tester) if not each.holds}
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 50
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.fixture
+def temporary(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    return tmp_path
+
+
+@pytest.mark.parametrize("means", [FULL, Means(landlock_abi=0), PLAIN, Means(False, landlock_abi=5)])
+def test_each_guarantee_holds_or_the_user_is_told_once(open_gate, means):
+    gate = open_gate(means=means)
+    found = broken(gate)
+    gate({"m.py": ""}, ModuleCheck("m.py", "m"))
+    said = [event.text for event in gate.events]
+    assert len(said) == bool(found)
+    warned = {
+        CHMOD: "change the permissions",
+        "Tests cannot signal your processes": "signal your other processes",
+        "Tests cannot read your files": "read your files",
+        "Tests cannot write outside their workspace": "write outside",
+        "Tests cannot read your processes' variables": "read your files",
+    }
+    assert all(warned[name] in said[0] for name in found)
+    assert means.namespaces or CHMOD in found
+
+
+def test_with_no_sandbox_the_probe_gets_through(open_gate):
+    gate = open_gate(backend="none")
+    holding = {each.name for each in probe(gate.tester) if each.holds}
+    assert holding == {"Tests have a limit on memory", "Tests leave no process behind"}
+    assert "switched off" in gate.events[0].text
+
+
+@pytest.mark.parametrize("means", [FULL, PLAIN])
+def test_ordinary_code_works_and_sees_only_what_it_was_given(open_gate, means, tmp_path, monkeypatch):
+    for name in ("open", "closed"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "file").write_text(name)
+        monkeypatch.setenv(name.upper(), name)
+    text = f"""
+        import asyncio, getpass, mimetypes, multiprocessing, os, pytest, shutil, socket, sqlite3, ssl
+        def test_asyncio(): asyncio.run(asyncio.sleep(0))
+        def test_pool():
+            with multiprocessing.Pool(1) as pool: assert pool.map(abs, [-1]) == [1]
+        def test_files(tmp_path):
+            sqlite3.connect(tmp_path / "a").execute("create table t(x)")
+            os.rename(shutil.copy2(tmp_path / "a", "b"), tmp_path / "c")
+        def test_system(): assert mimetypes.guess_type("a.html")[0] and ssl.create_default_context()
+        def test_given():
+            assert open("{tmp_path}/open/file").read() == os.environ["OPEN"]
+            pytest.raises(OSError, open, "{tmp_path}/open/file", "a")
+        def test_not_given():
+            assert "CLOSED" not in os.environ
+            pytest.raises(OSError, open, "{tmp_path}/closed/file")
+            pytest.raises(ImportError, __import__, "pydantic")
+        def test_memory(): pytest.raises(MemoryError, bytearray, 600 * 2**20)
+        def test_file_size(): pytest.raises(OSError, open("big", "w").truncate, 2**30)
+        def test_loopback():
+            with socket.create_server(("127.0.0.1", 0)) as server:
+                socket.create_connection(("localhost", server.getsockname()[1])).close()
+        """
+    gate = open_gate(means=means, read=(str(tmp_path / "open"),), env=("OPEN",), memory_mb=500)
+    failures = {
+        name: each.message for name, each in gate({"test_a.py": text}).items() if each.outcome != "passed"
+    }
+    assert list(failures) == (["test_a.py::test_loopback"] if gate.events else []), failures
+
+
+def test_endless_output_is_stopped(gate):
+    result = gate({"m.py": "while True: print('x' * 9999)"}, ModuleCheck("m.py", "m"))["m.py::import"]
+    assert result.error.startswith("OutputLimit")
+    assert len(result.log) < 20_000
+
+
+def test_a_folder_to_read_must_exist(open_gate, tmp_path):
+    with pytest.raises(UsageError, match="does not exist"):
+        open_gate(read=(str(tmp_path / "gone"),))({"m.py": ""}, ModuleCheck("m.py", "m"))
+
+
+def test_closing_from_another_thread_ends_the_run(open_gate, temporary):
+    gate, mark = open_gate(), uuid.uuid4().hex
+    closer = threading.Thread(target=lambda: (eventually(lambda: is_running(mark)), gate.tester.close()))
+    closer.start()
+    with pytest.raises(Interrupted):
+        gate({"m.py": DAEMON.format(mark=mark)}, ModuleCheck("m.py", "m"))
+    closer.join()
+    assert not is_running(mark)
+    assert not os.listdir(temporary)
+
+
+@pytest.mark.parametrize("namespaces", [True, False])
+def test_nothing_is_left_when_orbit_is_killed(environment, temporary, namespaces):
+    mark = uuid.uuid4().hex
+    script = f"""
+from pathlib import PosixPath
+from orbit.settings import SandboxSettings
+from orbit.verify.base import *
+from orbit.verify.environment import Environment
+from orbit.verify.tester import Means, open_tester
+tester = open_tester({environment!r}, SandboxSettings(timeout_s=60), print, Means({namespaces}))
+tester.run(Project({{"m.py": {DAEMON.format(mark=mark).encode()!r}}}), (ModuleCheck("m.py", "m"),))
+"""
+    with subprocess.Popen([sys.executable], stdin=subprocess.PIPE) as orbit:
+        orbit.stdin.write(script.encode())
+        orbit.stdin.close()
+        eventually(lambda: is_running(mark))
+        orbit.kill()
+    eventually(lambda: not os.listdir(temporary))
+    assert not is_running(mark)
+
+
+def test_an_abandoned_folder_is_removed_and_one_in_use_is_not(open_gate, temporary):
+    (temporary / "orbit-sandbox-old/box").mkdir(parents=True)
+    for _ in range(2):
+        open_gate()({"m.py": ""}, ModuleCheck("m.py", "m"))
+    assert not (temporary / "orbit-sandbox-old").exists()
+    assert len(os.listdir(temporary)) == 2
