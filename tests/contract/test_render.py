@@ -102,7 +102,7 @@ TEXTS = st.text(" \tab#\n'{é", max_size=12)
 
 @st.composite
 def projects(draw):
-    """An interface, and for each hole a reply of its own in a layout of its own, with the value it returns."""
+    """An interface, and for each hole a reply in a layout of its own, with the value that it returns."""
     unit = draw(st.sampled_from(["  ", "    ", "\t"]))
     interface, replies, values = "def same(f): return f\n", [], {}
     for number in range(draw(st.integers(1, 4))):

@@ -5,6 +5,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from orbit.contract.base import Fill, Fills, HoleId, Support
@@ -12,7 +13,7 @@ from orbit.contract.python import names
 from orbit.contract.python.definitions import CONSTRUCTORS
 from orbit.contract.python.piece import Piece, pieces
 from orbit.contract.python.skeleton import Skeleton, Slot
-from orbit.contract.python.source import Definition, Function, Source, after_docstring, indented
+from orbit.contract.python.source import Definition, Function, Source, Unparsable, after_docstring, indented
 
 _Name = tuple[str, str]
 """An owner and a name in it."""
@@ -44,9 +45,7 @@ def merge(skeleton: Skeleton, fills: Fills) -> Merged:
     shared: dict[tuple[str, int], Shared] = {}
     definitions = {}
     for slot in filled:
-        fill = fills[slot.id]
-        while clashes := _clashes(_support(fill), known):
-            fill = _renamed(fill, slot, _fresh_names(clashes, skeleton, fills, known))
+        fill = _without_clashes(skeleton, slot, fills, known)
         own = () if slot.defined else pieces(fill.code)
         if slot.defined:
             definitions[slot] = fill.code
@@ -65,6 +64,16 @@ def merge(skeleton: Skeleton, fills: Fills) -> Merged:
             if entry.piece.key != piece.key:
                 entry.piece = _joined(entry.piece, piece)
     return Merged(definitions, [entry for entry in shared.values() if not _is_given(entry, skeleton)])
+
+
+def _without_clashes(skeleton: Skeleton, slot: Slot, fills: Fills, known: dict[_Name, set[str]]) -> Fill:
+    """Renaming one helper changes those that use it, which may then clash in turn."""
+    fill, previous = fills[slot.id], None
+    while fill != previous and (clashes := _clashes(_support(fill), known)):
+        previous = fill
+        with suppress(Unparsable, RecursionError):  # what libcst cannot rename is left to the tests
+            fill = _renamed(fill, slot, _fresh_names(clashes, skeleton, fills, known))
+    return fill
 
 
 def _support(fill: Fill) -> list[Piece]:
