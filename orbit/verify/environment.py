@@ -21,7 +21,7 @@ from orbit.errors import Unavailable, UsageError
 from orbit.events import Emit, Notice
 from orbit.verify.installed import Survey, closure, survey
 
-_PYTEST = ("pytest>=7.0", "pluggy>=1.2")
+_PYTEST = "pytest>=8.0"
 _SURVEY = "survey.json"
 
 
@@ -44,7 +44,7 @@ def prepare(
     requirements: Sequence[str], test_requirements: Sequence[str], python: Path | None, emit: Emit
 ) -> Environment:
     for_code = [_parse(text) for text in requirements]
-    for_tests = [_parse(text) for text in (*test_requirements, *_PYTEST)]
+    for_tests = [_parse(text) for text in (*test_requirements, _PYTEST)]
     if python is not None:
         python = Path(shutil.which(python) or python).absolute()
         found = survey(python)

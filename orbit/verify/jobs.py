@@ -1,6 +1,7 @@
 """Turns checks into jobs for the runner. Each job has a process and a workspace of its own."""
 
 import posixpath
+import re
 import sys
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, replace
@@ -8,6 +9,8 @@ from pathlib import Path, PurePosixPath
 
 from orbit.verify.base import Check, ModuleCheck, Project, PytestCheck
 from orbit.verify.runner.layout import covers
+
+_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$")
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,12 @@ class Job:
         tests = tuple(test for test in self.tests if is_left(test.id))
         selectors = tuple(filter(is_left, self.selectors))
         return replace(self, tests=tests, selectors=selectors, done=(*self.done, *done))
+
+    def test_files(self, project: Project) -> list[str]:
+        """The files that pytest is likely to collect."""
+        paths = {selector.split("::")[0] for selector in self.selectors}
+        usual = (path for path in project.files if _TEST_FILE.search(path))
+        return [path for path in usual if any(covers(each, path) for each in paths)]
 
     def to_json(self) -> dict[str, object]:
         paths = dict.fromkeys(selector.split("::")[0] for selector in self.selectors)

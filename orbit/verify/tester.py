@@ -121,6 +121,7 @@ class _Tester:
             "journal": str(folder.work / HITS_FILE),
             "roots": [str(folder.work / Path(root)) for root in project.roots],
             "names": jobs.own_names(project, self._environment.packages | self._environment.test_packages),
+            "test_files": [str(folder.work / path) for path in job.test_files(project)],
             "deselect": [jobs.normal(name) for name in project.deselect],
             "doctest_options": project.pytest_options.get("doctest_optionflags", "ELLIPSIS").split(),
             "memory_mb": self._settings.memory_mb,

@@ -17,7 +17,7 @@ _POLL_S = 0.05
 _STOP_S = 2.0
 _AFTER_HOLE_S = 2.0
 """A hole in a thread often leaves its test waiting for ever. The verdict is known, so the wait is short."""
-_START_S = 10.0
+_START_S = 60.0
 """The least time for pytest's own work, which a short limit per test is not meant for."""
 _STACK_LINE = re.compile(r'  File "(.*)", line (\d+) in (.*)')
 
@@ -41,7 +41,7 @@ def watch(sandbox: Sandbox, journal: Journal, output: BinaryIO, timeout_s: float
             decided = now
         limit = timeout_s if journal.in_scope else max(timeout_s, _START_S)
         if now - began > limit or now - decided > _AFTER_HOLE_S:
-            return _stop(sandbox, journal, f"Timeout: it was still running after {timeout_s:g} s")
+            return _stop(sandbox, journal, f"Timeout: it was still running after {limit:g} s")
         if os.fstat(output.fileno()).st_size > OUTPUT_MB * 2**20:
             return _stop(sandbox, journal, f"OutputLimit: it printed more than {OUTPUT_MB} MB")
     journal.read()

@@ -1,4 +1,6 @@
+import os
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -30,9 +32,11 @@ class Gate:
 
 @pytest.fixture(scope="session")
 def environment(tmp_path_factory):
+    """ORBIT_TEST_PYTHON names another interpreter with pytest, to try the runner in."""
+    python = os.environ.get("ORBIT_TEST_PYTHON")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ORBIT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-        return prepare([], [], None, print)
+        return prepare([], [], Path(python) if python else None, print)
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 import tempfile
@@ -121,7 +120,7 @@ def test_closing_from_another_thread_ends_the_run(open_gate, temporary):
         gate({"m.py": DAEMON.format(mark=mark)}, ModuleCheck("m.py", "m"))
     closer.join()
     assert not is_running(mark)
-    assert not os.listdir(temporary)
+    assert not list(temporary.iterdir())
 
 
 @pytest.mark.parametrize("namespaces", [True, False])
@@ -141,7 +140,7 @@ tester.run(Project({{"m.py": {DAEMON.format(mark=mark).encode()!r}}}), (ModuleCh
         orbit.stdin.close()
         eventually(lambda: is_running(mark))
         orbit.kill()
-    eventually(lambda: not os.listdir(temporary))
+    eventually(lambda: not list(temporary.iterdir()))
     assert not is_running(mark)
 
 
@@ -150,4 +149,4 @@ def test_an_abandoned_folder_is_removed_and_one_in_use_is_not(open_gate, tempora
     for _ in range(2):
         open_gate()({"m.py": ""}, ModuleCheck("m.py", "m"))
     assert not (temporary / "orbit-sandbox-old").exists()
-    assert len(os.listdir(temporary)) == 2
+    assert len(list(temporary.iterdir())) == 2

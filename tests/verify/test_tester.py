@@ -156,7 +156,8 @@ def test_each_test_has_what_it_ran_and_used(gate):
         "src/p/__init__.py": "",
         "src/p/__main__.py": "from p import m\nm.in_child()",
         "src/p/data.py": "open('data.txt').close()",
-        "src/p/m.py": "def shared(): 0\ndef in_thread(): 0\ndef in_child(): 0\nf = lambda: 0\nfrom . import data",
+        "src/p/m.py": "def shared(): 0\ndef in_thread(): 0\ndef in_child(): 0\n"
+        "f = lambda: 0\nfrom . import data",
         "data.txt": "",
         "test_a.py": """
             import pytest, subprocess, sys, threading

@@ -1,4 +1,4 @@
-"""Tries, from inside the sandbox, what the sandbox should stop. It touches only what `probe` set up for it."""
+"""Tries, from inside, what the sandbox should stop. It touches only what `probe` set up for it."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ _DAEMON = "import time; time.sleep(20)"
 def attempt(targets: Mapping[str, Any]) -> list[str]:
     """The names of the attempts that succeeded, as far as can be seen from here."""
     file = Path(targets["file"])
-    attempts = {
+    attempts: dict[str, Callable[[], object]] = {
         "read": file.read_bytes,
         "write": lambda: file.with_name("written").write_text("written"),
         "chmod": lambda: file.chmod(0o400),

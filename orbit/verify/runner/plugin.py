@@ -49,6 +49,18 @@ class Gate:
             self._reporter.give_up(f"import:{path}", **self._reporter.describe(cause))
 
     @pytest.hookimpl(wrapper=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> Wrapper:
+        """Here pytest searches its plugins for fixtures. Traced, that is most of a small run's time."""
+        tracer = self._reporter.tracer
+        hooks = session.config.hook.pytest_sessionstart.get_hookimpls()
+        if not any(tracer.relative(getattr(hook.plugin, "__file__", None)) for hook in hooks):
+            tracer.pause()
+        try:
+            return (yield)
+        finally:
+            tracer.resume()
+
+    @pytest.hookimpl(wrapper=True)
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> Wrapper:
         """pytest passes over a named file with an unusual name when its folder is named too."""
         found = yield

@@ -66,7 +66,7 @@ class Reporter:
 
     def describe(self, error: BaseException) -> dict[str, Any]:
         """The details of a result that failed with this exception."""
-        sys.settrace(None)  # formatting calls the project's `__str__`, and is slow when traced
+        self.tracer.pause()  # formatting calls the project's `__str__`, and is slow when traced
         raised = [{"text": _text(each), "frames": self.frames(each)} for each in chain(error)]
         log = "".join(traceback.format_exception(type(error), error, self._from_project(error), limit=60))
         self.tracer.resume()

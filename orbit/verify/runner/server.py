@@ -19,7 +19,7 @@ from pathlib import Path
 
 from _pytest.config import default_plugins
 
-from . import layout, worker
+from . import layout, rewritten, worker
 
 _DUMP_S = 0.5
 
@@ -38,6 +38,7 @@ def main() -> None:
             continue
         if not (settings["fork"] and hasattr(os, "fork")):
             worker.work(folder, plugins)
+        rewritten.keep(json.loads((folder / layout.BOX / layout.JOB).read_bytes())["test_files"])
         status = _run(folder, plugins, commands, replies)
         _reply(replies, {"status": status, "clean": _has_no_children()})
 

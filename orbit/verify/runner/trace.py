@@ -60,8 +60,11 @@ class Tracer:
         self._seen.clear()
         self.write(f'{{"{edge}":{_quote(scope)}}}')
 
+    def pause(self) -> None:
+        sys.settrace(None)
+
     def resume(self) -> None:
-        """Python drops a trace function in which a RecursionError was raised."""
+        """After a pause, or a RecursionError, for which Python drops the trace function."""
         sys.settrace(self._on_call)
 
     def needs(self, scope: str) -> None:
@@ -131,7 +134,10 @@ class Tracer:
             name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
         ) -> Any:
             module = plain_import(name, globals, locals, fromlist, level)
-            self._imported(getattr(module, "__name__", name) if level else name, fromlist or ())
+            if level:
+                self._imported(getattr(module, "__name__", name), fromlist or ())
+            elif name[:8] != "_pytest.":  # pytest imports from itself thousands of times in a run
+                self._imported(name, fromlist or ())
             return module
 
         def import_module(name: str, package: str | None = None) -> Any:

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 import pytest
 
-from . import child, imports, layout
+from . import child, imports, layout, rewritten
 from .modules import Modules
 from .plugin import Gate, NamespaceDoctests
 from .report import Reporter
@@ -90,6 +90,7 @@ def _run_pytest(job: Mapping[str, Any], reporter: Reporter, plugins: Mapping[str
         def pytest_load_initial_conftests(self) -> None:
             reporter.tracer.install()
 
+    rewritten.use()
     own: list[object] = [Gate(job, reporter, plugins), Trace()]
     if job["tests"]:
         own.append(NamespaceDoctests(job, Modules(job, reporter)))
