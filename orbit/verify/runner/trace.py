@@ -80,15 +80,21 @@ class Tracer:
 
     def _call_hook(self) -> Callable[[FrameType, str, Any], Any]:
         seen = self._seen
-        foreign: set[str] = set()
+        libraries: dict[int, object] = {}
 
         def on_call(frame: FrameType, event: str, arg: object) -> Any:
+            # A library is known by its globals, because reading `f_code` calls the audit hook as well.
+            if id(frame.f_globals) in libraries:
+                return None
             code = frame.f_code
-            if code.co_filename in foreign or id(code) in seen:
+            if id(code) in seen:
                 return None
             path = self.relative(code.co_filename)
             if path is None:
-                foreign.add(code.co_filename)
+                seen[id(code)] = code
+                file = frame.f_globals.get("__file__")
+                if file and self.relative(file) is None:
+                    libraries[id(frame.f_globals)] = frame.f_globals
                 return None
             if code.co_name == "<module>":
                 return self._enter_module(frame, path)
