@@ -65,7 +65,7 @@ class Result:
     used: frozenset[str] = frozenset()
     """Files of the workspace that the test's module or the test imported, ran or opened."""
     holes: frozenset[HoleId] = frozenset()
-    """The placeholders that it reached. If there are any, the outcome is `undecided`."""
+    """The placeholders that it reached. If there are any, or it was never run, the outcome is `undecided`."""
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class Findings:
         if not tests:
             return (Result(f"{check.path}::import", "skipped", "It is deselected."),)
         found = [each for name, each in self.results.items() if any(covers(name, test.id) for test in tests)]
-        return tuple(found) or (Result(tests[0].id, "skipped", NOT_RUN),)
+        return tuple(found) or (Result(tests[0].id, "undecided", NOT_RUN),)
 
     def of_selector(self, selector: str, project: Project) -> tuple[Result, ...]:
         deselected = (Result(selector, "skipped", "Its tests are all deselected."),)
@@ -47,7 +47,7 @@ class Findings:
         if any(result.outcome != "skipped" for result in found):
             return found
         if not self.complete:
-            return found or (Result(selector, "skipped", NOT_RUN),)
+            return found or (Result(selector, "undecided", NOT_RUN),)
         if found:
             failure = _failure(
                 selector, f"NoTests: every test in {selector} was skipped ({found[0].message})"

@@ -241,7 +241,7 @@ def test_a_hang_or_a_crash_is_pinned_on_its_test_until_there_are_three(open_gate
     assert ("lib.py", 2) in results["test_a.py::test_a"].ran
     assert results["test_a.py::test_b"].frames[-1] == ("lib.py", 3)
     [left] = gate.report.results[PytestCheck("test_b.py")]
-    assert (left.outcome, "not run" in left.message) == ("skipped", True)
+    assert (left.outcome, "not run" in left.message) == ("undecided", True)
 
 
 def test_an_import_that_swallows_exceptions_still_runs_out_of_time(open_gate):
