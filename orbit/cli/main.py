@@ -9,12 +9,22 @@ from typing import Annotated
 
 import typer
 
-from orbit.cli import build, kb, setup, state
+from orbit.cli import authoring, build, kb, setup, state
 from orbit.cli.terminal import print_json, tell
 from orbit.errors import OrbitError, UsageError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
-for command in (build.build, build.resume, state.plan, state.status, state.rollback, setup.config):
+for command in (
+    build.build,
+    build.resume,
+    state.plan,
+    authoring.check,
+    state.status,
+    state.rollback,
+    authoring.extract,
+    setup.config,
+    setup.doctor,
+):
     app.command()(command)
 app.add_typer(kb.app, name="kb")
 

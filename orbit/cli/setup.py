@@ -4,8 +4,11 @@ import json
 import os
 import re
 
+import typer
+
 from orbit.cli import options as shared
-from orbit.cli.terminal import say
+from orbit.cli.terminal import Terminal, say
+from orbit.errors import Unavailable
 
 
 def config(
@@ -21,6 +24,28 @@ def config(
     flags = {"base_url": base_url, "model": model, "context_window": context_window}
     rows = load_config(flags, config, approve=None).rows()
     say("\n".join(table([(key, _shown(key, value), source) for key, value, source in rows])))
+
+
+def doctor(
+    base_url: shared.BaseUrl = None,
+    model: shared.Model = None,
+    context_window: shared.Window = None,
+    config: shared.ConfigFile = None,
+    python: shared.Python = None,
+    yes: shared.Yes = False,
+) -> None:
+    """Check the server, the model and the sandbox, and say how to fix each problem."""
+    from orbit.doctor import examine
+
+    flags = {"base_url": base_url, "model": model, "context_window": context_window}
+    settings, healthy = shared.configuration(flags, config, yes=yes).settings, True
+    with Terminal() as terminal:
+        for result in examine(settings, python, terminal):
+            say(f"{result.grade:<8}{result.subject}: {result.found}")
+            if result.grade != "ok" and result.fix:
+                say(f"{'':<8}{result.fix}")
+            healthy &= result.grade != "problem"
+    raise typer.Exit(0 if healthy else Unavailable.exit_code)
 
 
 def _shown(key: str, value: object) -> str:

@@ -169,3 +169,6 @@ class Contract(Protocol):
 
     def opening(self, hole: HoleId) -> str:
         """A prefill for one function, up to the end of its docstring; empty for other holes."""
+
+    def stand_ins(self, value: str) -> Fills:
+        """Fills that do no work, but return or equal this Python expression, for the holes that can."""

@@ -174,6 +174,9 @@ class TextContract:
     def opening(self, hole: HoleId) -> str:
         return ""
 
+    def stand_ins(self, value: str) -> Fills:
+        return {}
+
     def _whole(self, text: str) -> Rendered:
         return Rendered(text, (Span(self._id, 1, text.rstrip("\n").count("\n") + 1),))
 

@@ -18,7 +18,6 @@ _TEMPLATE_TOKENS = 48
 _BODY_TOKENS = 150
 _LINE_TOKENS = 6
 """For each line that a file with no signatures may have. Most stay well under their `max_lines`."""
-_THINKING_TOKENS = 2048
 _SHORT_ERROR = 400
 
 
@@ -72,7 +71,7 @@ def requests_for(question: Question, model: Model) -> Iterator[Request]:
             expected if len(question.asked) > 1 else min(expected, model.window // 3)
         ):
             continue
-        wanted = max(1024, 4 * expected) + _THINKING_TOKENS * question.move.think
+        wanted = max(1024, 4 * expected)
         yield Request(
             system=system,
             user=user,
@@ -129,9 +128,9 @@ def _expected_reply(question: Question, model: Model) -> int:
 
 
 def _prefill(question: Question) -> str:
-    """Starting the reply inside a fence saves its prose. It also skips thinking, so not when that is on."""
+    """Starting the reply inside a fence saves its prose. The model layer leaves this out to let it think."""
     contract = question.task.contract
-    if question.move.think or contract.language != "python":
+    if contract.language != "python":
         return ""
     return "```python\n" + ("" if question.move.whole else contract.opening(question.asked[0].id))
 

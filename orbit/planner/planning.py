@@ -45,7 +45,7 @@ def load_plan(path: Path) -> Plan:
             exports=file.exports,
             contract=contract,
             dependencies=dependencies[file.path],
-            checks=_gate(file, contract, modules.get(file.path, "")),
+            checks=gate_of(file, contract, modules.get(file.path, "")),
             risk=assess(Subject(file, contract, own_packages, requirements, waiting[file.path])),
             max_lines=file.max_lines,
             is_test=_is_test(file.path),
@@ -104,7 +104,7 @@ def _waiting(graph: "nx.DiGraph[str]") -> dict[str, int]:
     return {path: bits.bit_count() - 1 for path, bits in reach.items()}
 
 
-def _gate(file: FileSpec, contract: Contract, module: str) -> tuple[Check, ...]:
+def gate_of(file: FileSpec, contract: Contract, module: str) -> tuple[Check, ...]:
     checks: list[Check] = [PytestCheck(selector) for selector in dict.fromkeys(file.tests)]
     # Importing a __main__.py would run the program, and pytest imports test files in its own way.
     runs_itself = PurePosixPath(file.path).name == "__main__.py" and not contract.doctests

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from orbit.spec.schema import FileSpec, Spec
 from orbit.text import suggestion
 
-_LITTER = {".git", ".orbit", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"}
+LITTER = {".git", ".orbit", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"}
 
 
 @dataclass(frozen=True)
@@ -91,8 +91,8 @@ class _Finder:
         if not (self._folder / path).is_dir():
             yield path
         for parent, folders, names in os.walk(self._folder / path):
-            folders[:] = sorted(set(folders) - _LITTER)
-            for name in sorted(set(names) - _LITTER):
+            folders[:] = sorted(set(folders) - LITTER)
+            for name in sorted(set(names) - LITTER):
                 yield Path(parent, name).relative_to(self._folder).as_posix()
 
     def _find(self, place: str, path: str) -> Path | None:

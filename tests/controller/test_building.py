@@ -137,7 +137,12 @@ def test_a_holdout_failure_fails_the_build_and_never_reaches_the_model(project):
 
 def test_deselect_pytest_options_and_doctests_off(project):
     interface = 'def one() -> int:\n    """\n    >>> one()\n    2\n    """\n'
-    test = "from one import one\n\ndef check_one():\n    assert one() == 1\n\ndef check_two():\n    assert one() == 2\n"
+    test = """
+        from one import one
+
+        def check_one(): assert one() == 1
+        def check_two(): assert one() == 2
+    """
     project.add("one.py", interface, "def one():\n    return 1", test, doctests=False)
     project.spec |= {
         "pytest_options": {"python_functions": "check_*"},

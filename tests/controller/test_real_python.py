@@ -16,7 +16,7 @@ def test_an_import_cycle_and_a_decorator_that_runs_at_import(project):
         "src/game/even.py",
         "from . import odd\nfrom .marks import marked\n\n@marked\ndef is_even(n: int) -> bool: ...\n",
         "def is_even(n):\n    return n == 0 or odd.is_odd(n - 1)",
-        "from game import is_even\n\ndef test_it():\n    assert is_even(4) and is_even.mark and not is_even(3)\n",
+        "from game import is_even\n\ndef test_it():\n    assert is_even.mark and is_even(4) > is_even(3)",
     )
     project.add(
         "src/game/odd.py",

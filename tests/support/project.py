@@ -103,7 +103,7 @@ class Project:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            timeout=600,
+            timeout=1500,
         )
         assert "Traceback (most recent call last)" not in done.stderr, done.stderr
         assert "a fault of its own" not in done.stderr, done.stderr

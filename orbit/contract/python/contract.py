@@ -7,6 +7,7 @@ from orbit.contract.python.adopt import adopt
 from orbit.contract.python.render import render
 from orbit.contract.python.skeleton import Skeleton
 from orbit.contract.python.source import Unparsable, read
+from orbit.contract.python.stand_in import stand_ins
 from orbit.contract.python.stub import Stub, offered_names
 from orbit.contract.python.validate import validate
 from orbit.contract.python.view import View, opening
@@ -79,3 +80,6 @@ class PythonContract:
 
     def opening(self, hole: HoleId) -> str:
         return next((opening(self._skeleton, slot) for slot in self._skeleton.slots if slot.id == hole), "")
+
+    def stand_ins(self, value: str) -> Fills:
+        return stand_ins(self._skeleton, value)

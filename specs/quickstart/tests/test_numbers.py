@@ -1,4 +1,5 @@
 from pytest import approx
+
 from wordstats.numbers import mean, percent
 
 

@@ -1,0 +1,1 @@
+"""`orbit extract`: a spec from an existing package and its tests."""

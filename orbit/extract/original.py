@@ -1,0 +1,109 @@
+"""An existing package as it is found: its files, and what its project's metadata says of it."""
+
+import configparser
+import email
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from orbit.errors import UsageError
+from orbit.spec.materials import LITTER
+
+_PYTEST_SECTIONS = {"pytest.ini": "pytest", "tox.ini": "pytest", "setup.cfg": "tool:pytest"}
+_PYTEST_OPTIONS = (
+    "asyncio_mode",
+    "doctest_optionflags",
+    "markers",
+    "python_classes",
+    "python_files",
+    "python_functions",
+    "xfail_strict",
+)
+"""Those that change what a test means. The rest, `addopts` above all, suit only the project's own set-up."""
+
+
+@dataclass(frozen=True)
+class Original:
+    name: str
+    description: str
+    requirements: tuple[str, ...]
+    pytest_options: Mapping[str, object]
+    package: Mapping[str, Path]
+    """By the path that each file will have in the spec."""
+    tests: Mapping[str, Path]
+    tests_path: str
+
+
+def read_original(package: Path, tests: Path) -> Original:
+    for what, path in (("package", package), ("tests", tests)):
+        if not (path.is_dir() or (path.is_file() and path.suffix == ".py")):
+            raise UsageError(f"{path} is not a folder or a Python file. Name the folder of the {what}.")
+    package, tests = package.resolve(), tests.resolve()
+    if (package / "pyproject.toml").exists() or (package / "setup.py").exists():
+        raise UsageError(f"{package} is a whole project. Name the folder of the package inside it.")
+    if package.is_relative_to(tests):
+        raise UsageError(f"--tests {tests} holds the package itself. Name the tests' own folder or file.")
+    root = package.parent.parent if package.parent.name == "src" else package.parent
+    tests_path = tests.relative_to(root).as_posix() if tests.is_relative_to(root) else tests.name
+    test_files = _files(tests, tests_path)
+    if (root / "conftest.py").is_file():
+        test_files["conftest.py"] = root / "conftest.py"
+    files = _files(package, package.relative_to(root).as_posix())
+    files = {path: source for path, source in files.items() if path not in test_files}
+    if not any(path.endswith(".py") for path in files):
+        raise UsageError(f"{package} holds no Python file. Name the folder of the package.")
+    try:
+        settings = _pyproject(root)
+        project = settings.get("project", {})
+        return Original(
+            name=package.stem,
+            description=project.get("description", ""),
+            requirements=_requirements(root, project),
+            pytest_options=_pytest_options(root, settings),
+            package=files,
+            tests=test_files,
+            tests_path=tests_path,
+        )
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, configparser.Error, InvalidRequirement) as error:
+        raise UsageError(f"The project's metadata in {root} cannot be read: {error}. Mend it.") from None
+
+
+def _files(source: Path, path: str) -> dict[str, Path]:
+    if source.is_file():
+        return {path: source}
+    found = {}
+    for parent, folders, names in os.walk(source):
+        folders[:] = sorted(set(folders) - LITTER)
+        for file in (Path(parent, name) for name in sorted(set(names) - LITTER)):
+            if file.is_file() and file.suffix != ".pyc":
+                found[f"{path}/{file.relative_to(source).as_posix()}"] = file
+    return found
+
+
+def _pyproject(root: Path) -> dict[str, Any]:
+    file = root / "pyproject.toml"
+    return tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.is_file() else {}
+
+
+def _requirements(root: Path, project: Mapping[str, Any]) -> tuple[str, ...]:
+    listed = project.get("dependencies")
+    if listed is None and (root / "PKG-INFO").is_file():
+        listed = email.message_from_bytes((root / "PKG-INFO").read_bytes()).get_all("Requires-Dist")
+    needs = map(Requirement, listed or ())
+    return tuple(str(need) for need in needs if need.marker is None or need.marker.evaluate({"extra": ""}))
+
+
+def _pytest_options(root: Path, settings: Mapping[str, Any]) -> dict[str, object]:
+    table = settings.get("tool", {}).get("pytest", {})
+    options = dict(table.get("ini_options", table))
+    for name, section in _PYTEST_SECTIONS.items():
+        parser = configparser.ConfigParser(interpolation=None, strict=False)
+        parser.read(root / name, encoding="utf-8-sig")
+        if not options and parser.has_section(section):
+            options = dict(parser[section])
+    return {name: options[name] for name in _PYTEST_OPTIONS if name in options}
