@@ -82,9 +82,14 @@ def requests_for(question: Question, model: Model) -> Iterator[Request]:
             think=question.move.think,
             task=question.task.path,
             level=question.level,
-            functions=tuple(dict.fromkeys(hole.id.name for hole in question.asked if hole.id.name[0] != "<")),
+            functions=tuple(dict.fromkeys(_names(question))),
         )
         too_long = size  # the caller comes back only if the server refused it
+
+
+def _names(question: Question) -> Iterator[str]:
+    for hole in question.asked:
+        yield from question.task.exports if hole.kind in ("module", "file") else [hole.id.name]
 
 
 def _parts(question: Question, cut: _Cut) -> Parts:

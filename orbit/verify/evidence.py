@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 from orbit.contract.base import Hole, HoleId, Rendered
@@ -28,7 +29,7 @@ class Finding:
     frames: tuple[frozenset[HoleId], ...]
     """The holes of each traceback frame that lies in one, outermost first."""
 
-    @property
+    @cached_property
     def touched(self) -> frozenset[HoleId]:
         return self.ran.union(self.loaded, *self.frames)
 
