@@ -82,10 +82,6 @@ class Board:
         failures = self.failures(owner)
         if not failures:
             return []
-        written = {
-            hole.id
-            for version in map(self.sources.versions.__getitem__, self.scope - self.defeats.keys())
-            for hole in version.holes
-            if version.adopted_from or hole.id in version.fills
-        }
-        return rank(failures, [found for found in distinct(self.findings) if found.passed], written, owner)
+        versions = map(self.sources.versions.__getitem__, self.scope - self.defeats.keys())
+        sizes = {hole: size for version in versions for hole, size in version.sizes.items()}
+        return rank(failures, [found for found in distinct(self.findings) if found.passed], sizes, owner)

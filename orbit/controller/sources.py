@@ -1,5 +1,6 @@
 """The project as it stands: for each planned file, its skeleton with the chosen fills, or the user's text."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,6 +42,15 @@ class Version:
     def names(self) -> frozenset[str] | None:
         unknown = any(hole.name == "<module>" for hole in self.open_holes)
         return None if unknown else self.contract.names(self.rendered.text)
+
+    @cached_property
+    def sizes(self) -> dict[HoleId, int]:
+        """About how many characters were written for each hole that is not open."""
+        lines, written = self.rendered.text.split("\n"), Counter[HoleId]()
+        for span in self.rendered.spans:
+            written[span.hole] += sum(len(line.strip()) for line in lines[span.first - 1 : span.last])
+        filled = (hole for hole in self.holes if self.adopted_from or hole.id in self.fills)
+        return {hole.id: max(written[hole.id] - len(hole.declaration), 10) for hole in filled}
 
     def digest_of(self, hole: HoleId) -> str:
         return self.fills[hole].digest if hole in self.fills else self.digest

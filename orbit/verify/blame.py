@@ -1,24 +1,33 @@
 """Which function is guilty of a failing test.
 
-The main signal is the Ochiai coefficient: a function is suspect if the failing tests ran it and the passing
-ones did not. The traceback, the names in the failure and whose gate failed then break its many ties.
+A function is suspect if the failing tests ran it, or one of its lines, and few passing tests did. Two stories
+compete: one function is behind all the failures, or several are behind some each. The traceback, the tests'
+names and the functions' sizes then break the many ties.
 """
 
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from orbit.contract.base import HoleId
 from orbit.verify.evidence import Finding
 
+T = TypeVar("T", bound=Hashable)
+
+_UNEXPLAINED = 4
+"""The power by which the share of failures that a function did not take part in speaks for it."""
 _LOADED_ONLY = 0.6
 """Every test loads a constant, so that says less than a call does."""
-_INNERMOST_FRAME = 0.4
-_OUTER_FRAME = 0.1
-_NAMED = 0.15
+_BY_LINE = 0.7
+_SEVERAL = 0.6
+"""How much less likely several faults are than one, on equal evidence."""
+_INNERMOST_FRAME = 0.3
+_NAMED = 0.1
 _OWN_GATE = 0.1
+_SIZE = 0.04
 
 
 @dataclass(frozen=True)
@@ -29,30 +38,55 @@ class Suspect:
     """Those that it can explain."""
 
 
+class _Spectrum(Generic[T]):
+    """How many failing and passing tests met each thing."""
+
+    def __init__(
+        self, failures: Sequence[Finding], passes: Sequence[Finding], met: Callable[[Finding], Iterable[T]]
+    ) -> None:
+        self.failing = Counter(thing for found in failures for thing in met(found))
+        self._passing = Counter(thing for found in passes if found.proves for thing in met(found))
+        self._failures = len(failures)
+
+    def precision(self, thing: T) -> float:
+        failing = self.failing[thing]
+        return math.sqrt(failing / (failing + self._passing[thing])) if failing else 0.0
+
+    def as_sole_cause(self, thing: T) -> float:
+        """The Ochiai coefficient, where that thing met every failure."""
+        return self.precision(thing) * math.pow(self.failing[thing] / self._failures, _UNEXPLAINED)
+
+
 def rank(
-    failures: Sequence[Finding], passes: Sequence[Finding], holes: Collection[HoleId], owner: str
+    failures: Sequence[Finding], passes: Sequence[Finding], sizes: Mapping[HoleId, int], owner: str
 ) -> list[Suspect]:
-    """Those of `holes` that could have caused these failures of `owner`'s gate, the likeliest first."""
+    """The holes of `sizes` that could have caused these failures of `owner`'s gate, the likeliest first."""
     explained: dict[HoleId, list[Finding]] = {}
     for failure in failures:
         # A call with the wrong arguments fails before its function runs, and only names it.
-        involved = [hole for hole in failure.touched if hole in holes]
-        for hole in involved or [hole for hole in holes if f"{hole.name}()" in failure.result.error]:
+        involved = [hole for hole in failure.touched if hole in sizes]
+        for hole in involved or [hole for hole in sizes if f"{hole.name}()" in failure.result.error]:
             explained.setdefault(hole, []).append(failure)
-    ran_passing = Counter(hole for found in passes if found.proves for hole in found.ran)
-    loaded_passing = Counter(hole for found in passes if found.proves for hole in found.loaded)
+    ran = _Spectrum(failures, passes, lambda found: found.ran)
+    loaded = _Spectrum(failures, passes, lambda found: found.loaded)
+    lines = _Spectrum(failures, passes, lambda found: found.spots)
+    by_line: dict[HoleId, float] = {}
+    for spot in lines.failing:
+        by_line[spot[0]] = max(by_line.get(spot[0], 0), lines.as_sole_cause(spot))
+    several = _several_causes(explained, ran, len(failures))
 
-    def score(hole: HoleId, group: list[Finding]) -> float:
-        called = _ochiai(sum(hole in found.ran for found in group), ran_passing[hole], len(failures))
-        loaded = _ochiai(sum(hole in found.loaded for found in group), loaded_passing[hole], len(failures))
-        clues = sum(_clues(hole, found) for found in group) / len(failures)
-        return max(called, _LOADED_ONLY * loaded) + clues + _OWN_GATE * (hole.path == owner)
+    def suspect(hole: HoleId, group: list[Finding]) -> Suspect:
+        whole = max(ran.as_sole_cause(hole), _LOADED_ONLY * loaded.as_sole_cause(hole), 1e-6)
+        alone = whole ** (1 - _BY_LINE) * max(whole, by_line.get(hole, 0)) ** _BY_LINE
+        clues = sum(_clues(hole, found) for found in group) / len(group) + _OWN_GATE * (hole.path == owner)
+        return Suspect(
+            hole, max(alone, several.get(hole, 0)) * (1 + clues) * sizes[hole] ** _SIZE, tuple(group)
+        )
 
-    suspects = [Suspect(hole, score(hole, group), tuple(group)) for hole, group in explained.items()]
-    return sorted(suspects, key=lambda suspect: (-suspect.score, suspect.hole))
+    return sorted((suspect(*item) for item in explained.items()), key=lambda each: (-each.score, each.hole))
 
 
-def cover(suspects: Sequence[Suspect]) -> list[Suspect]:
+def cover(suspects: Iterable[Suspect]) -> list[Suspect]:
     """The first suspect, and each later one that explains a failure that the earlier ones do not."""
     chosen, explained = [], set[str]()
     for suspect in suspects:
@@ -63,18 +97,27 @@ def cover(suspects: Sequence[Suspect]) -> list[Suspect]:
     return chosen
 
 
-def _ochiai(failing: int, passing: int, all_failing: int) -> float:
-    return failing / math.sqrt(all_failing * (failing + passing)) if failing else 0.0
+def _several_causes(
+    explained: Mapping[HoleId, list[Finding]], ran: _Spectrum[HoleId], failures: int
+) -> dict[HoleId, float]:
+    """Functions that explain the failures between them. Otherwise a constructor would take all the blame."""
+    partial = [
+        Suspect(hole, ran.precision(hole), tuple(group))
+        for hole, group in explained.items()
+        if 0 < ran.failing[hole] < failures
+    ]
+    group = cover(sorted(partial, key=lambda each: (-each.score, -len(each.failures), each.hole)))
+    if len({failure.result.id for each in group for failure in each.failures}) < failures:
+        return {}
+    return {each.hole: _SEVERAL * math.sqrt(each.score * group[-1].score) for each in group}
 
 
 def _clues(hole: HoleId, failure: Finding) -> float:
-    weight = _NAMED * _named(hole, f"{failure.result.id.partition('::')[2]} {failure.result.message}")
-    if failure.frames and hole in failure.frames[-1]:
-        return weight + _INNERMOST_FRAME
-    return weight + _OUTER_FRAME * any(hole in frame for frame in failure.frames)
+    innermost = bool(failure.frames) and hole in failure.frames[-1]
+    return _INNERMOST_FRAME * innermost + _NAMED * _named(hole, failure.result.id.partition("::")[2])
 
 
-def _named(hole: HoleId, text: str) -> bool:
-    """`test_parse_cents` names `parse_cents`, and `Money(1)` names `Money.__init__`."""
+def _named(hole: HoleId, test: str) -> bool:
+    """`test_parse_cents` names `parse_cents`, and `doctest:Money` names `Money.__init__`."""
     name = re.escape(hole.name.removesuffix(".__init__").rpartition(".")[2])
-    return re.search(rf"(?<![^\W_]){name}(?![^\W_])", text) is not None
+    return re.search(rf"(?<![^\W_]){name}(?![^\W_])", test) is not None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Protocol
 
 from orbit.contract.base import Hole, HoleId, Rendered
@@ -20,6 +20,10 @@ class Tested(Protocol):
     def rendered(self) -> Rendered: ...
 
 
+Spot = tuple[HoleId, int]
+"""A line, counted from the start of its hole, so that it stays the same when other holes change."""
+
+
 @dataclass(frozen=True)
 class Finding:
     result: Result
@@ -28,6 +32,8 @@ class Finding:
     """Holes whose effect was there before the test began: constants, classes, data, decorators."""
     frames: tuple[frozenset[HoleId], ...]
     """The holes of each traceback frame that lies in one, outermost first."""
+    spots: frozenset[Spot]
+    """The places inside those holes that the test is known to have passed through."""
 
     @cached_property
     def touched(self) -> frozenset[HoleId]:
@@ -55,15 +61,15 @@ Findings = Mapping[Check, tuple[Finding, ...]]
 
 
 def interpret(report: Report, files: Mapping[str, Tested]) -> dict[Check, tuple[Finding, ...]]:
-    places: dict[Place, set[HoleId]] = {}
+    @cache
+    def spots_at(place: Place) -> list[Spot]:
+        spans = files[place.path].rendered.spans if place.path in files else ()
+        return [
+            (span.hole, place.line - span.first) for span in spans if span.first <= place.line <= span.last
+        ]
 
-    def holes_at(found: Iterable[Place]) -> frozenset[HoleId]:
-        for place in found:
-            if place not in places:
-                places[place] = (
-                    files[place.path].rendered.holes_at(place.line) if place.path in files else set()
-                )
-        return frozenset().union(*(places[place] for place in found))
+    def holes_at(places: Iterable[Place]) -> frozenset[HoleId]:
+        return frozenset(hole for place in places for hole, _ in spots_at(place))
 
     at_import = holes_at(report.ran_at_import)
     standing = {
@@ -74,7 +80,8 @@ def interpret(report: Report, files: Mapping[str, Tested]) -> dict[Check, tuple[
     def finding(result: Result) -> Finding:
         loaded = frozenset(hole for path in result.used for hole in standing.get(path, ()))
         frames = (holes_at([frame]) for frame in result.frames)
-        return Finding(result, holes_at(result.ran), loaded, tuple(holes for holes in frames if holes))
+        spots = frozenset(spot for place in result.ran | result.called for spot in spots_at(place))
+        return Finding(result, holes_at(result.ran), loaded, tuple(filter(None, frames)), spots)
 
     return {check: tuple(map(finding, results)) for check, results in report.results.items()}
 
@@ -86,14 +93,28 @@ def distinct(findings: Findings, checks: Iterable[Check] | None = None) -> list[
 
 
 def is_improvement(before: Findings, after: Findings) -> bool:
-    """Nothing that passed now fails, and more pass or fewer fail. Only the checks of `after` count."""
+    """Nothing that passed now fails, and some test does better. Only the checks of `after` count."""
     old, new = distinct(before, after), distinct(after)
     old_passed, new_passed = ({found.result.id for found in group if found.passed} for group in (old, new))
-    old_failed, new_failed = ({found.result.id for found in group if found.failed} for group in (old, new))
+    old_failed, new_failed = (
+        {found.result.id: found for found in group if found.failed} for group in (old, new)
+    )
     waiting = {found.result.id for found in new if found.undecided}
     if old_passed - new_passed - waiting:
         return False
-    return len(new_passed) > len(old_passed) or len(new_failed) < len(old_failed)
+    if len(new_passed) > len(old_passed) or len(new_failed) < len(old_failed):
+        return True
+    pairs = [(old_failed[name], found) for name, found in new_failed.items() if name in old_failed]
+    return any(_gets_further(*pair) for pair in pairs) and not any(_gets_further(b, a) for a, b in pairs)
+
+
+def _gets_further(old: Finding, new: Finding) -> bool:
+    """With two faults behind one test, mending the first only moves the failure on to the second."""
+    test_file = old.result.id.partition("::")[0]
+    old_line, new_line = ([f.line for f in x.result.frames[:1] if f.path == test_file] for x in (old, new))
+    if old_line and new_line and old_line != new_line and test_file not in _paths(old.touched):
+        return new_line > old_line
+    return new.ran > old.ran
 
 
 def proven_holes(findings: Iterable[Finding], file: Tested, path: str) -> Iterator[HoleId]:

@@ -59,3 +59,19 @@ def test_the_real_signature_of_a_misused_library_name_is_in_the_feedback(project
     ).build()
     assert built.code == 0
     assert "fsum" in built.requests[-1].prompt.replace("fsumm", "")
+
+
+def test_two_faults_behind_one_test_are_mended_one_after_the_other(project):
+    test = "from pair import f, g\n\ndef test_both():\n    assert f() == 1\n    assert g() == 2\n"
+    wrong = "def f():\n    return 0\n\ndef g():\n    return 0\n"
+    replies = [wrong, "def f():\n    return 1", "def g():\n    return 2"]
+    project.add("pair.py", "def f() -> int: ...\ndef g() -> int: ...", replies, test)
+    built = project.build()
+    assert (built.code, built.asked[1:]) == (0, [("pair.py", "f"), ("pair.py", "g")])
+
+
+def test_generated_code_cannot_skip_its_own_test(project):
+    test = "from pair import f, g\n\ndef test_f():\n    assert f()\n\ndef test_g():\n    assert g()\n"
+    reply = "import unittest\n\ndef f():\n    return 1\n\ndef g():\n    raise unittest.SkipTest('later')\n"
+    project.add("pair.py", "def f() -> int: ...\ndef g() -> int: ...", reply, test)
+    assert project.build("--max-attempts", "1").states == {"pair.py": "failed"}

@@ -134,10 +134,12 @@ class Gate:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Wrapper:
+        raised = call.excinfo  # pytest's unittest plugin swaps it for one without the project's frames
         report = yield
         self._depend_on_fixtures(item)
         if not report.passed:
-            outcome, details = self._judge(report, call.excinfo.value if call.excinfo else None)
+            raised = raised or call.excinfo
+            outcome, details = self._judge(report, raised.value if raised else None)
             if _RANK[outcome] > _RANK[self._outcome]:
                 self._outcome, self._details = outcome, details
         return report

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _CO_OPTIMIZED = 1  # set for functions, and not for the bodies of modules and classes
+_REPORTERS = ("_pytest.", "unittest.")
 
 
 class Tracer:
@@ -29,7 +30,9 @@ class Tracer:
         self._scoped = scoped
         self.imported: set[str] = set()
         self._said: set[str] = set()
-        self._seen: dict[int, CodeType] = {}
+        self._seen: dict[tuple[int, int, int], CodeType] = {}
+        self._paths: dict[str, str | None] = {}
+        self._describing = False
         self._on_call = self._call_hook()
 
     def install(self) -> None:
@@ -58,6 +61,7 @@ class Tracer:
         """Begin or end a scope."""
         self._said.clear()
         self._seen.clear()
+        self._describing = False
         self.write(f'{{"{edge}":{_quote(scope)}}}')
 
     def pause(self) -> None:
@@ -84,26 +88,47 @@ class Tracer:
 
         def on_call(frame: FrameType, event: str, arg: object) -> Any:
             # A library is known by its globals, because reading `f_code` calls the audit hook as well.
-            if id(frame.f_globals) in libraries:
+            if id(frame.f_globals) in libraries or self._describing:
                 return None
-            code = frame.f_code
-            if id(code) in seen:
+            code, caller = frame.f_code, frame.f_back or frame
+            call = (id(code), id(caller.f_globals), caller.f_lasti)
+            if call in seen:
                 return None
-            path = self.relative(code.co_filename)
+            path = self._path_of(code.co_filename)
             if path is None:
-                seen[id(code)] = code
+                seen[call] = code
                 file = frame.f_globals.get("__file__")
                 if file and self.relative(file) is None:
                     libraries[id(frame.f_globals)] = frame.f_globals
                 return None
             if code.co_name == "<module>":
                 return self._enter_module(frame, path)
-            seen[id(code)] = code
+            if code.co_name == "__repr__" and str(caller.f_globals.get("__name__")).startswith(_REPORTERS):
+                return self._describe(frame)
+            seen[call] = code
             if _is_function(code):
                 self._say(f'{{"ran":[{_quote(path)},{code.co_firstlineno}]}}')
+                if origin := self._path_of(caller.f_code.co_filename):
+                    self._say(f'{{"called":[{_quote(origin)},{caller.f_lineno or 0}]}}')
             return None
 
         return on_call
+
+    def _path_of(self, filename: str) -> str | None:
+        if filename not in self._paths:
+            self._paths[filename] = self.relative(filename)
+        return self._paths[filename]
+
+    def _describe(self, frame: FrameType) -> Any:
+        """What runs only to word a failed assertion would otherwise look like its cause."""
+
+        def on_event(frame: FrameType, event: str, arg: object) -> Any:
+            self._describing = event != "return"
+            return on_event
+
+        self._describing = True
+        frame.f_trace_lines = False
+        return on_event
 
     def _enter_module(self, frame: FrameType, path: str) -> Any:
         scope = f"import:{path}"
