@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from orbit.errors import UsageError
+from orbit.events import Emit, Notice
 
 FORMAT_VERSION = 1
 DEFAULT_PATH = Path("failure_db/failure_db.jsonl")
@@ -42,12 +43,24 @@ class Failure:
 
 
 class FailureLog:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, emit: Emit) -> None:
         if path.is_dir():
             raise UsageError(f"--failure-db: {path} is a folder. Name a file, such as {DEFAULT_PATH}.")
         self._path = path
+        self._emit = emit
+        self._warned = False
 
     def append(self, failure: Failure) -> None:
+        """A log that cannot be written is no reason to stop a build."""
+        try:
+            self._write(failure)
+        except OSError as error:
+            if not self._warned:
+                text = f"Failures cannot be logged to {self._path}: {error}. Name another with --failure-db."
+                self._emit(Notice(text, warning=True))
+            self._warned = True
+
+    def _write(self, failure: Failure) -> None:
         """One write in append mode, so that the lines of concurrent builds do not mix."""
         self._path.parent.mkdir(parents=True, exist_ok=True)
         ignore = self._path.with_name(".gitignore")

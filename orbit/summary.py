@@ -41,6 +41,8 @@ class TaskSummary:
     """Relative to the output folder, which may be moved."""
     digest: str = ""
     """Of the text that was judged."""
+    proof: str = ""
+    """Of the text and the tests with which the file last passed, however many runs ago."""
 
 
 @dataclass(frozen=True)

@@ -44,13 +44,20 @@ class Arguments(BaseModel):
                 f"The build in {out} has no stored arguments. Run `orbit build SPEC --out {out}`."
             )
         stored = cls.model_validate_json(run.arguments)
-        assert stored.out is not None
-        moved = {}
-        for name in _PATHS:
-            path: Path | None = getattr(stored, name)
-            if path is not None and not path.exists() and not stored.spec.exists():
-                moved[name] = Path(os.path.normpath(out.resolve() / os.path.relpath(path, stored.out)))
-        return stored.model_copy(update={**moved, "out": out})
+        return stored.model_copy(update={**stored._moved_along(out.resolve()), "out": out})
+
+    def _moved_along(self, out: Path) -> dict[str, Path]:
+        """If the spec was moved or copied together with the output, so were the files beside it."""
+        assert self.out is not None
+        moved = {
+            name: Path(os.path.normpath(out / os.path.relpath(path, self.out)))
+            for name in _PATHS
+            if (path := getattr(self, name)) is not None
+        }
+        if not moved["spec"].exists():
+            return {}
+        shared = Path(os.path.commonpath([self.out, self.spec]))
+        return {name: path for name, path in moved.items() if getattr(self, name).is_relative_to(shared)}
 
     def stored(self, out: Path) -> str:
         """With absolute paths, so that a resume from another folder means the same files."""

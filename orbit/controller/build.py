@@ -2,26 +2,26 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sqlite_utils import Database
-
 from orbit.controller.asking import Asker
-from orbit.controller.board import PROJECT, Board, Defeat
+from orbit.controller.board import Board
+from orbit.controller.housekeeping import Housekeeper
+from orbit.controller.loading import Loader
 from orbit.controller.loop import Loop
 from orbit.controller.options import BuildOptions
 from orbit.controller.publishing import Publisher
 from orbit.controller.sources import Sources
 from orbit.controller.triage import Triage
 from orbit.controller.trials import Trials
+from orbit.controller.verdicts import overall_defeat
 from orbit.controller.workers import Workers
 from orbit.errors import Interrupted, OrbitError, OutOfBudget
 from orbit.events import Emit, Event
-from orbit.memory import Failure, FailureLog, signature
-from orbit.planner.plan import Plan
+from orbit.memory import FailureLog
 from orbit.planner.planning import load_plan
 from orbit.scheduler import Scheduler
 from orbit.settings import Settings
@@ -29,10 +29,10 @@ from orbit.store.database import open_state, storage_errors
 from orbit.store.fills import FillStore
 from orbit.store.output import Output, check_writable
 from orbit.store.runs import Runs
-from orbit.summary import State, Summary, TaskSummary
-from orbit.text import digest, some
+from orbit.summary import Summary, TaskSummary
+from orbit.text import digest
 from orbit.transcript import transcribe
-from orbit.verify.environment import Environment, prepare
+from orbit.verify.environment import prepare
 from orbit.verify.evidence import Finding
 
 
@@ -43,11 +43,10 @@ def build(
 
     `arguments` gives, for the output folder, what to store for `orbit resume`.
     """
-    deadline = options.max_time and time.monotonic() + options.max_time
+    deadline = time.monotonic() + options.max_time if options.max_time else None
     plan = load_plan(options.spec)
-    scope = plan.narrowed(options.only)
-    out = options.out_folder(plan.spec.name)
-    failures = FailureLog(options.failure_db)
+    scope, out = plan.narrowed(options.only), options.out_folder(plan.spec.name)
+    failures = FailureLog(options.failure_db, emit)
     with storage_errors(out):
         check_writable(out, [*plan.tasks, *plan.given, *plan.holdout])
 
@@ -56,128 +55,105 @@ def build(
         emit(event)
 
     with open_state(out, write=True) as db:
+        runs = Runs(db)
+        previous, known = runs.latest(), {task.path: task for task in runs.tasks()}
+        before = {
+            path: replace(known.get(path, TaskSummary(path)), attempts=0) for path in Scheduler(plan).order()
+        }
+        spec = plan.spec.model_dump_json(exclude_defaults=True)
+        number = runs.begin(spec, arguments(out) if arguments else "", before.values())
         environment = prepare(plan.spec.requirements, plan.spec.test_requirements, options.python, emit)
+        fingerprint = digest(
+            spec,
+            plan.tests_digest,
+            environment.fingerprint,
+            settings.sandbox.model_dump_json(),
+            *sorted(scope),
+        )
+        board = Board(plan, Sources(plan, environment), scope)
         with closing(Workers(settings, environment, options.jobs, emit)) as workers:
-            run = _Run(
-                plan, scope, options, environment, db, out, arguments(out) if arguments else "", emit_and_log
-            )
-            summary = run.execute(settings, workers, failures, deadline)
-            return replace(summary, usage=workers.usage)
+            stores = runs, FillStore(db, plan), Output(db, out)
+            run = _Run(number, options, deadline, board, before, *stores, workers, failures, emit_and_log)
+            summary = run.execute(same_inputs=previous is not None and previous.fingerprint == fingerprint)
+        model = workers.model_name or (previous and previous.model) or settings.models.local.model
+        kept = None if summary.exit_code else fingerprint
+        runs.note(number, status=summary.status, error=summary.error, model=model, fingerprint=kept)
+        return replace(summary, model=model, usage=workers.usage)
 
 
+@dataclass(frozen=True)
 class _Run:
-    def __init__(
-        self,
-        plan: Plan,
-        scope: frozenset[str],
-        options: BuildOptions,
-        environment: Environment,
-        db: Database,
-        out: Path,
-        arguments: str,
-        emit: Emit,
-    ) -> None:
-        self._options = options
-        self._environment = environment
-        self._emit = emit
-        self._runs, self._output, self._store = Runs(db), Output(db, out), FillStore(db, plan)
-        self._previous = self._runs.latest()
-        known = {task.path: task for task in self._runs.tasks()}
-        self._tasks = [replace(known.get(p, TaskSummary(p)), attempts=0) for p in Scheduler(plan).order()]
-        self._id = self._runs.begin(plan.spec.model_dump_json(exclude_defaults=True), arguments, self._tasks)
-        self._board = Board(plan, Sources(plan, environment), scope)
-        self._publisher = Publisher(
-            self._board, self._store, self._runs, self._output, self._id, options, emit
-        )
+    number: int
+    options: BuildOptions
+    deadline: float | None
+    board: Board
+    before: Mapping[str, TaskSummary]
+    runs: Runs
+    store: FillStore
+    output: Output
+    workers: Workers
+    failures: FailureLog
+    emit: Emit
 
-    def execute(
-        self, settings: Settings, workers: Workers, failures: FailureLog, deadline: float | None
-    ) -> Summary:
-        plan, fingerprint = self._board.plan, self._fingerprint(settings)
-        self._publisher.copy_given(plan.given)
-        stop: OrbitError | None = None
-        holdout: Sequence[Finding] = ()
-        tasks = tuple(self._tasks)
-        if not self._up_to_date(fingerprint):
-            self._publisher.load()
-            try:
-                with storage_errors(self._output.folder):
-                    holdout = asyncio.run(self._work(workers, failures, deadline))
-            except KeyboardInterrupt:
-                stop = Interrupted("Interrupted. Finished work is kept.")
-            except OrbitError as error:
-                stop = error
-            tasks = self._publisher.conclude(final=stop is None, holdout=holdout)
-        model = workers.model_name or (self._previous and self._previous.model) or settings.models.local.model
-        defeat = self._project_defeat(tasks, holdout, failures, model)
-        passed = all(task.state.done for task in tasks if task.path in self._board.scope) and not defeat.error
-        if passed:
-            self._publisher.copy_given(plan.holdout)
-        status, code = (stop.status, stop.exit_code) if stop else ("built", 0) if passed else ("failed", 1)
-        error_text = str(stop or defeat.error)
-        self._runs.note(
-            self._id, status=status, error=error_text, model=model, fingerprint=None if code else fingerprint
-        )
-        out = self._output.folder
-        return Summary(status, code, out, model, tasks, error=error_text, failing_tests=defeat.failing_tests)
+    def execute(self, *, same_inputs: bool) -> Summary:
+        board, options, out = self.board, self.options, self.output.folder
+        housekeeper = Housekeeper(board.plan, self.output, self.number, options.force, self.emit)
+        housekeeper.add_given()
+        if same_inputs and self._output_is_intact():  # then not even a test needs to run
+            tasks, holdout, stop = tuple(self.before.values()), list[Finding](), None
+        else:
+            tasks, holdout, stop = self._work_and_conclude()
+        defeat = overall_defeat(board, tasks, holdout, strict=options.strict, final=stop is None)
+        passed = not (stop or defeat.error) and all(t.state.done for t in tasks if t.path in board.scope)
+        if not stop and all(task.state.done or self.output.read(task.path) is None for task in tasks):
+            housekeeper.update_given(holdout=passed)
+        if stop:
+            return Summary(stop.status, stop.exit_code, out, tasks=tasks, error=str(stop))
+        if not passed:
+            return Summary(
+                "failed", 1, out, tasks=tasks, error=defeat.error, failing_tests=defeat.failing_tests
+            )
+        housekeeper.clear_leftovers()
+        return Summary("built", 0, out, tasks=tasks)
 
-    async def _work(self, workers: Workers, failures: FailureLog, deadline: float | None) -> list[Finding]:
-        board, options, emit = self._board, self._options, self._emit
-        trusted = {task.digest for task in self._tasks if task.state.done}
+    def _output_is_intact(self) -> bool:
+        done = [task for task in self.before.values() if task.state.done]
+        contents = (self.output.read(task.path) for task in done)
+        return all(c is not None and digest(c) == task.digest for task, c in zip(done, contents, strict=True))
+
+    def _work_and_conclude(self) -> tuple[tuple[TaskSummary, ...], list[Finding], OrbitError | None]:
+        board, options, emit = self.board, self.options, self.emit
+        publisher = Publisher(board, self.before, self.runs, self.output, self.number, emit)
+        loader = Loader(board, self.store, self.output, emit, force=options.force)
+        loader.load(self.before)
         loop = Loop(
             board,
-            Triage(board, options.max_attempts, trusted),
-            Asker(board, self._store, workers, self._id, emit),
-            Trials(board, self._store, workers, emit),
-            self._publisher,
-            workers,
-            failures,
+            Triage(board, options.max_attempts, {task.proof for task in self.before.values()}),
+            Asker(board, self.store, self.workers, self.number, emit),
+            Trials(board, self.store, self.workers, emit),
+            loader,
+            publisher,
+            self.workers,
+            self.failures,
             emit,
         )
+        holdout: Sequence[Finding] = ()
+        stop: OrbitError | None = None
         try:
-            async with asyncio.timeout(deadline - time.monotonic() if deadline else None):
-                return await loop.run(options.jobs, keep_going=options.keep_going)
+            with storage_errors(self.output.folder):
+                holdout = asyncio.run(self._in_time(loop))
+        except KeyboardInterrupt:
+            stop = Interrupted("Interrupted. Finished work is kept.")
+        except OrbitError as error:
+            stop = error
+        tasks = publisher.conclude(final=stop is None, keep_going=options.keep_going, holdout=holdout)
+        return tasks, list(holdout), stop
+
+    async def _in_time(self, loop: Loop) -> list[Finding]:
+        try:
+            async with asyncio.timeout(self.deadline and self.deadline - time.monotonic()) as limit:
+                return await loop.run(self.options.jobs, keep_going=self.options.keep_going)
         except TimeoutError:
-            raise OutOfBudget(f"--max-time {options.max_time:g} ran out. Finished work is kept.") from None
-
-    def _fingerprint(self, settings: Settings) -> str:
-        plan = self._board.plan
-        files = sorted({**plan.given, **plan.holdout}.items())
-        return digest(
-            plan.spec.model_dump_json(),
-            self._environment.fingerprint,
-            settings.sandbox.model_dump_json(),
-            *sorted(self._board.scope),
-            *(digest(path, source.read_bytes()) for path, source in files),
-        )
-
-    def _up_to_date(self, fingerprint: str) -> bool:
-        """Nothing that the last run's verdicts rest on has changed, so not even a test needs to run."""
-        if self._previous is None or self._previous.fingerprint != fingerprint:
-            return False
-        contents = (
-            (task, self._output.read(task.path)) for task in self._tasks if task.path in self._board.scope
-        )
-        return all(content is not None and digest(content) == task.digest for task, content in contents)
-
-    def _project_defeat(
-        self,
-        tasks: Sequence[TaskSummary],
-        holdout: Sequence[Finding],
-        failures: FailureLog,
-        model: str | None,
-    ) -> Defeat:
-        """Why the build fails although no single file does."""
-        board = self._board
-        if failed := [found.result for found in holdout if found.failed or found.undecided]:
-            for result in failed:  # without their messages, since memory may reach a prompt
-                kind = signature(result.error.partition(":")[0])
-                failures.append(Failure(board.plan.spec.name, PROJECT, (), "", "holdout", kind, "", model))
-            error = f"A holdout test fails: {failed[0].id}\n{failed[0].message}"
-            return Defeat(error, tuple(result.id for result in failed))
-        unverified = [t.path for t in tasks if t.state is State.UNVERIFIED and t.path in board.scope]
-        if self._options.strict and unverified and PROJECT not in board.defeats:
-            return Defeat(
-                f"--strict: no passing test ran the code of {some(unverified)}. Add tests for them."
-            )
-        return board.defeats.get(PROJECT, Defeat(""))
+            if limit.expired():
+                raise OutOfBudget("The time given with --max-time ran out. Finished work is kept.") from None
+            raise

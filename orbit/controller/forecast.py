@@ -3,7 +3,6 @@
 from collections import defaultdict
 from pathlib import Path
 
-from orbit.controller.publishing import users_version
 from orbit.planner.plan import Plan
 from orbit.scheduler import Scheduler
 from orbit.store.database import open_state, state_file
@@ -33,8 +32,8 @@ def forecast(plan: Plan, out: Path) -> dict[str, str]:
 
 def _own_action(plan: Plan, store: FillStore, output: Output, last: TaskSummary) -> str:
     path, contract = last.path, plan.tasks[last.path].contract
-    if place := users_version(output, path):
-        checked = last.state.done and digest(output.read(place) or b"") == last.digest
+    if place := output.users_version(path):
+        checked = last.state.done and plan.proof(digest(output.read(place) or b"")) == last.proof
         return "" if checked else f"check your version, {place}, and adopt it if it passes"
     by_reason = defaultdict(list)
     for hole in contract.holes:
@@ -48,4 +47,6 @@ def _own_action(plan: Plan, store: FillStore, output: Output, last: TaskSummary)
         return "test the stored code and write it: it is not in the output"
     if contract.render(store.chosen(path)).text.encode() != output.read(path):
         return "write it again from stored code: its interface changed"
+    if plan.proof(last.digest) != last.proof:
+        return "test again, as the tests or given files changed; regenerate only what then fails"
     return ""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from orbit.contract.base import Fill, HoleId
 from orbit.controller.asking import Asker, WindowTooSmall
 from orbit.controller.board import PROJECT, Board, Defeat
+from orbit.controller.loading import Loader
 from orbit.controller.publishing import Publisher
 from orbit.controller.triage import GiveUp, Reopen, Triage
 from orbit.controller.trials import Trials
@@ -30,6 +31,7 @@ class Loop:
         triage: Triage,
         asker: Asker,
         trials: Trials,
+        loader: Loader,
         publisher: Publisher,
         workers: Workers,
         failures: FailureLog,
@@ -39,6 +41,7 @@ class Loop:
         self._triage = triage
         self._asker = asker
         self._trials = trials
+        self._loader = loader
         self._publisher = publisher
         self._workers = workers
         self._failures = failures
@@ -63,9 +66,8 @@ class Loop:
             while True:
                 stuck = set() if keep_going else board.blocked() | board.defeats.keys()
                 wanted = set(filter(board.needs_work, board.scope - stuck)).difference(running.values())
-                for path in scheduler.ready(wanted, {*wanted, *stuck, *running.values()})[
-                    : jobs - len(running)
-                ]:
+                ready = scheduler.ready(wanted, {*wanted, *stuck, *running.values()})
+                for path in ready[: jobs - len(running)]:
                     running[asyncio.create_task(self._settle(path))] = path
                 if not running:
                     return
@@ -104,13 +106,13 @@ class Loop:
         board, path = self._board, reopen.path
         history = board.rounds[path]
         level, move = next_move(history, written=bool(reopen.failures))
-        index = len(history)
-        history.append(Round(level, move, "pending", unchanged=False))
+        begun = Round(level, move, "unknown", unchanged=False)
+        history.append(begun)  # at once, since under --jobs another gate may reopen this file meanwhile
         feedback = await self._feedback(reopen) if move.feedback else {}
         try:
             answers = await self._asker.ask(reopen.holes, level, move, feedback)
         except WindowTooSmall as error:
-            del history[index:]
+            history.remove(begun)
             self._give_up(path, Defeat(str(error)))
             return
         offered = list(answers.fills.values())
@@ -120,7 +122,7 @@ class Loop:
             progressed = True
         self._triage.note_round(owner, reopen, progressed=progressed)
         failure = self._record(owner, reopen, level)
-        history[index] = Round(level, move, failure, unchanged=not answers.novel)
+        history[history.index(begun)] = Round(level, move, failure, unchanged=not answers.novel)
 
     async def _feedback(self, reopen: Reopen) -> dict[HoleId, Feedback]:
         board, version = self._board, self._board.sources.versions[reopen.path]
@@ -158,7 +160,7 @@ class Loop:
         return failure.signature
 
     def _give_up(self, path: str, defeat: Defeat) -> None:
-        if path != PROJECT and self._publisher.take_over(path):
+        if path != PROJECT and self._loader.take_over(path):
             return
         self._board.defeats[path] = defeat
         self._board.stale.update(self._board.findings)  # its hangs may have kept other tests from running
@@ -169,4 +171,11 @@ class Loop:
         checks = [PytestCheck(selector) for selector in board.plan.spec.holdout_tests]
         if not checks or len(board.complete()) < len(board.plan.tasks) or board.defeats:
             return []
-        return await self._trials.holdout(checks)
+        findings = await self._trials.holdout(checks)
+        for found in findings:
+            if found.failed:  # logged without its message, which must never reach a prompt
+                kind, model = signature(found.result.error.partition(":")[0]), self._workers.model_name
+                self._failures.append(
+                    Failure(board.plan.spec.name, PROJECT, (), "", "holdout", kind, "", model)
+                )
+        return findings

@@ -1,19 +1,13 @@
-"""Between the board and the output folder: what a run starts from, promotes and takes back."""
+"""From the board to the output folder: what a run promotes, holds back and takes back."""
 
-import stat
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import networkx as nx
 
 from orbit.controller.board import PROJECT, Board, Defeat
-from orbit.controller.options import BuildOptions
-from orbit.controller.sources import adopted
 from orbit.controller.verdicts import Verdicts
 from orbit.events import Emit, Notice, Step
-from orbit.scheduler import Scheduler
-from orbit.store.fills import FillStore
 from orbit.store.output import Output, attempt_path
 from orbit.store.runs import Runs
 from orbit.summary import State, TaskSummary
@@ -27,59 +21,20 @@ class Publisher:
     def __init__(
         self,
         board: Board,
-        store: FillStore,
+        before: Mapping[str, TaskSummary],
         runs: Runs,
         output: Output,
         run: int,
-        options: BuildOptions,
         emit: Emit,
     ) -> None:
+        """`before` has each file's last verdict, in the order of the build."""
         self._board = board
-        self._store = store
+        self._before = before
         self._runs = runs
         self._output = output
         self._run = run
-        self._options = options
         self._emit = emit
-        self._before = {task.path: task for task in runs.tasks()}
         self._found = {path: output.read(path) for path in board.plan.tasks}
-
-    def load(self) -> None:
-        """Start each file from the user's text if there is one, and else from its stored fills."""
-        board = self._board
-        for path in Scheduler(board.plan).order():
-            place = users_version(self._output, path)
-            content = self._output.read(place) if place else None
-            if place is None or content is None:
-                self._use_stored_fills(path)
-                continue
-            board.sources.versions[path], problems = adopted(board.plan.tasks[path].contract, content, place)
-            if problems and path in board.scope and not self.take_over(path):
-                board.defeats[path] = Defeat("\n".join(problem.message for problem in problems))
-
-    def take_over(self, path: str) -> bool:
-        """With `--force`, go on without the user's failing file. It stays until a better one is built."""
-        board = self._board
-        place = board.sources.versions[path].adopted_from
-        if not (place and self._options.force):
-            return False
-        self._emit(Step(path, f"{place} does not pass, and --force allows replacing it"))
-        self._use_stored_fills(path)
-        board.findings.clear()
-        return True
-
-    def copy_given(self, files: Mapping[str, Path]) -> None:
-        for path, source in files.items():
-            content = source.read_bytes()
-            if self._output.read(path) == content:
-                continue
-            if self._output.is_users(path) and not self._options.force:
-                text = f"{self._output.folder / path} is left as you changed it; the build uses {source}."
-                self._emit(Notice(f"{text} --force replaces it.", warning=True))
-            else:
-                self._output.promote(
-                    self._run, path, content, mode=source.stat().st_mode & 0o755 | stat.S_IWUSR
-                )
 
     def report_progress(self, path: str) -> None:
         state, note = Verdicts(self._board, final=False, keep_going=False).of(path)
@@ -88,24 +43,25 @@ class Publisher:
             task = self._promote(task, may_replace=False)
         self._runs.update_task(task)
         if state not in (State.FAILED, State.PENDING):
-            self._emit(Step(path, str(state)))
+            self._emit(Step(path, str(task.state)))
 
-    def conclude(self, *, final: bool, holdout: Sequence[Finding]) -> tuple[TaskSummary, ...]:
+    def conclude(
+        self, *, final: bool, keep_going: bool, holdout: Sequence[Finding]
+    ) -> tuple[TaskSummary, ...]:
         board = self._board
-        verdicts = Verdicts(board, final=final, keep_going=self._options.keep_going, holdout=holdout)
+        verdicts = Verdicts(board, final=final, keep_going=keep_going, holdout=holdout)
         tasks = {path: self._summary(path, *verdicts.of(path)) for path in board.scope}
         if not final:
             tasks |= {path: self._before[path] for path, task in tasks.items() if self._undisturbed(task)}
         held = self._held_back(tasks, final=final and not any(found.failed for found in holdout))
         promoted = set(self._output.changed_in(self._run))
-        order = Scheduler(board.plan).order()
-        for path in filter(tasks.__contains__, order):
+        for path in filter(tasks.__contains__, self._before):
             if tasks[path].state.done:
                 tasks[path] = self._promote(tasks[path], may_replace=path not in held)
             elif path in promoted and not self._output.is_users(path):
                 self._output.restore(self._run, path)
             tasks[path] = self._keep_attempt(tasks[path])
-        summaries = tuple(tasks.get(path) or self._before[path] for path in order)
+        summaries = tuple(tasks.get(path) or _left_out(last) for path, last in self._before.items())
         self._runs.replace_tasks(summaries)
         return summaries
 
@@ -113,10 +69,6 @@ class Publisher:
         """A run that was cut short before it could judge a file leaves the last verdict standing."""
         before, unjudged = self._before[task.path], task.state in (State.PENDING, State.PROVISIONAL)
         return unjudged and before.digest == task.digest and not self._board.needs_work(task.path)
-
-    def _use_stored_fills(self, path: str) -> None:
-        sources = self._board.sources
-        sources.versions[path], _ = sources.valid_part(path, self._store.chosen(path))
 
     def _summary(self, path: str, state: State, note: str) -> TaskSummary:
         board, version = self._board, self._board.sources.versions[path]
@@ -129,9 +81,17 @@ class Publisher:
             )
         elif version.adopted_from:
             note = "; ".join(filter(None, ["your version", note]))
-        level = rounds[-1].level if rounds else self._before[path].level
+        before = self._before[path]
         return TaskSummary(
-            path, state, len(rounds), level, note, error, defeat.failing_tests, None, version.digest
+            path=path,
+            state=state,
+            attempts=len(rounds),
+            level=rounds[-1].level if rounds else before.level,
+            note=note,
+            error=error,
+            failing_tests=defeat.failing_tests,
+            digest=version.digest,
+            proof=board.plan.proof(version.digest) if state.done else before.proof,
         )
 
     def _promote(self, task: TaskSummary, *, may_replace: bool) -> TaskSummary:
@@ -186,6 +146,6 @@ class Publisher:
         return replace(task, best_attempt=place)
 
 
-def users_version(output: Output, path: str) -> str | None:
-    """Where the user has put their own text for a file: in its place, or in its saved attempt."""
-    return next(filter(output.is_users, (path, attempt_path(path))), None)
+def _left_out(last: TaskSummary) -> TaskSummary:
+    """`--only` takes along every file whose verdict could still stand, so this one's has lapsed."""
+    return replace(last, state=State.PENDING, note="left out by --only") if last.state.done else last

@@ -34,7 +34,7 @@ class GiveUp:
 
 class Triage:
     def __init__(self, board: Board, max_attempts: int | None, trusted: Collection[str]) -> None:
-        """`trusted`: the digests of the texts that the last run built."""
+        """`trusted`: the proofs of earlier runs, which tell what has passed before."""
         self._board = board
         self._allowed = rounds_allowed(max_attempts)
         self._trusted = trusted
@@ -74,8 +74,8 @@ class Triage:
 
     def _guilty_user_file(self, owner: str, suspects: Sequence[Suspect]) -> str | None:
         """The user's file is blamed for its own gate, or when it is the only thing that is new."""
-        versions = self._board.sources.versions
-        new = [suspect for suspect in suspects if versions[suspect.hole.path].digest not in self._trusted]
+        plan, versions = self._board.plan, self._board.sources.versions
+        new = [s for s in suspects if plan.proof(versions[s.hole.path].digest) not in self._trusted]
         if self._is_users(suspects[0]) and suspects[0].hole.path == owner:
             return owner
         for group in (suspects, new):

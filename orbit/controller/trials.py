@@ -161,11 +161,27 @@ class Trials:
         for hole in self._changed(overlay):
             board.rejected.pop(hole, None)
         self._store.choose(fill for version in overlay.values() for fill in version.fills.values())
+        renamed = [path for path, new in overlay.items() if new.names != self._sources.versions[path].names]
         self._sources.versions.update(overlay)
         if overlay:
             board.stale.update(board.findings)
         board.findings.update(findings)
         board.stale.difference_update(findings)
+        for path in renamed:
+            self._check_users_of(path)
+
+    def _check_users_of(self, path: str) -> None:
+        """A file's names have changed, so a body elsewhere may use one that is gone. Reopen it."""
+        board, word = self._board, self._board.plan.modules.get(path, path).rpartition(".")[2]
+        for other in board.scope - {path}:
+            current = self._sources.versions[other]
+            if current.fills and word in current.rendered.text and self._sources.problems(current):
+                self._sources.versions[other], problems = self._sources.valid_part(other, current.fills)
+                for problem in problems:
+                    if problem.hole:
+                        board.rejected[problem.hole] = Feedback.on(
+                            current.fills.get(problem.hole), problem.message
+                        )
 
     def _turn_down(self, overlay: Overlay, findings: Findings) -> None:
         """Feedback is about the model's latest answer, so note why that one was not kept."""

@@ -4,8 +4,8 @@ import ast
 from collections.abc import Sequence
 from functools import cached_property
 
-from orbit.controller.board import PROJECT, Board
-from orbit.summary import State
+from orbit.controller.board import PROJECT, Board, Defeat
+from orbit.summary import State, TaskSummary
 from orbit.text import some
 from orbit.verify.evidence import Finding, distinct, proven_holes
 
@@ -32,7 +32,7 @@ class Verdicts:
             return State.PENDING, ""
         proven, unproven = self._proof(path)
         waiting = self._unsettled(path) or (not proven and (not self._final or self._unsettled(PROJECT)))
-        if waiting and not (self._final and self._keep_going):
+        if waiting and not (self._final and self._keep_going and board.defeats):
             return State.PROVISIONAL, "its tests wait for other files"
         if waiting:
             return State.UNVERIFIED, "its tests wait for a failed file"
@@ -62,6 +62,23 @@ class Verdicts:
         unproven = [hole.name for hole in functions if hole not in proven]
         # Constants that were only loaded say nothing for the functions beside them.
         return bool(proven) and (not functions or len(unproven) < len(functions)), unproven
+
+
+def overall_defeat(
+    board: Board, tasks: Sequence[TaskSummary], holdout: Sequence[Finding], *, strict: bool, final: bool
+) -> Defeat:
+    """Why the build fails although no single file does; without an error if there is no such reason."""
+    if failed := [found.result for found in holdout if found.failed or found.undecided]:
+        error = f"A holdout test fails: {failed[0].id}\n{failed[0].message}"
+        return Defeat(error, tuple(result.id for result in failed))
+    if board.defeats or not final:
+        return board.defeats.get(PROJECT, Defeat(""))
+    if needed := sorted({hole.path for found in distinct(board.findings) for hole in found.result.holes}):
+        return Defeat(f'Some tests also need {some(needed)}. Add that to --only, or to "depends_on".')
+    unverified = [task.path for task in tasks if task.state is State.UNVERIFIED and task.path in board.scope]
+    if strict and unverified:
+        return Defeat(f"--strict: no passing test ran the code of {some(unverified)}. Add tests for them.")
+    return Defeat("")
 
 
 def _has_no_code(path: str, text: str) -> bool:

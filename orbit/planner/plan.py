@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import networkx as nx
@@ -64,6 +65,18 @@ class Plan:
     roots: tuple[str, ...]
     modules: Mapping[str, str]
     """The dotted name of each planned and given Python file that has one, by path."""
+
+    @cached_property
+    def tests_digest(self) -> str:
+        """Of the tests, the given files, and all else besides its code that decides whether a file passes."""
+        gates = {"__all__": {"path", "tests", "doctests"}}
+        spec = self.spec.model_dump_json(exclude={"name", "description", "conventions", "files"})
+        files = sorted({**self.given, **self.holdout}.items())
+        contents = (digest(path, source.read_bytes()) for path, source in files)
+        return digest(spec, self.spec.model_dump_json(include={"files": gates}), *contents)
+
+    def proof(self, text_digest: str) -> str:
+        return digest(text_digest, self.tests_digest)
 
     def inputs(self, hole: Hole) -> Inputs:
         purpose = self.tasks[hole.id.path].purpose

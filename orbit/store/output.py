@@ -50,17 +50,38 @@ class Output:
             return False
         return not self._db.table("written").count_where("path = ? AND digest = ?", [path, digest(content)])
 
+    def users_version(self, path: str) -> str | None:
+        """Where the user has put their own text for a file: in its place, or in its saved attempt."""
+        return next(filter(self.is_users, (path, attempt_path(path))), None)
+
+    def written(self) -> set[str]:
+        """The files of the project that are there as ORBIT wrote them."""
+        paths = {row["path"] for row in self._db.table("written").rows}
+        present = (
+            path
+            for path in paths
+            if not path.startswith(f"{STATE_FOLDER}/") and (self.folder / path).is_file()
+        )
+        return {path for path in present if not self.is_users(path)}
+
     def promote(
         self, run: int, path: str, content: bytes, *, ours: bool = True, mode: int | None = None
     ) -> None:
         """Snapshot the file as this run found it, then replace it."""
-        before = self.read(path)
-        if before == content:
-            return
-        old_mode = None if before is None else stat.S_IMODE((self.folder / path).stat().st_mode)
-        row = {"run": run, "path": path, "content": before, "mode": old_mode, "ours": not self.is_users(path)}
+        if self.read(path) != content:
+            self.write(path, content, ours=ours, mode=self._snapshot(run, path) or mode)
+
+    def retire(self, run: int, path: str) -> None:
+        self._snapshot(run, path)
+        self.remove(path)
+
+    def _snapshot(self, run: int, path: str) -> int | None:
+        """Returns the file's mode."""
+        content = self.read(path)
+        mode = None if content is None else stat.S_IMODE((self.folder / path).stat().st_mode)
+        row = {"run": run, "path": path, "content": content, "mode": mode, "ours": not self.is_users(path)}
         self._db.table("snapshots").insert(row, ignore=True)
-        self.write(path, content, ours=ours, mode=old_mode or mode)
+        return mode
 
     def write(self, path: str, content: bytes, *, ours: bool = True, mode: int | None = None) -> None:
         """Replace a file at once. Both versions count as ours until then, so a crash disowns neither."""

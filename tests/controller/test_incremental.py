@@ -1,6 +1,6 @@
 import shutil
 
-from tests.support.shop import DOUBLE, HALVE, PRICE, WRONG_HALVE, stock
+from tests.support.shop import DOUBLE, HALVE, LUCKY_DOUBLE, PRICE, WRONG_HALVE, stock
 
 TRIPLING = PRICE.replace("Twice", "Three times").replace("double(2)\n    4", "double(2)\n    6")
 TRIPLE = "def double(cents):\n    return cents * 3\n"
@@ -66,6 +66,7 @@ def test_a_changed_test_is_run_again(project):
     project.write(
         "tests/test_shop_cart.py", "from shop.cart import total\n\ndef test_it():\n    assert total([]) == 1"
     )
+    assert "the tests or given files changed" in project.orbit("plan", "spec.json", "--out", "out").stdout
     assert project.build("--max-attempts", "1").states["shop/cart.py"] == "failed"
 
 
@@ -93,8 +94,8 @@ def test_a_users_file_is_adopted_if_it_passes_and_left_if_it_fails(project):
 def test_an_edit_that_breaks_a_dependent_is_blamed_and_costs_nothing(project):
     stock(project).build()
     project.write("out/shop/price.py", project.read("shop/price.py").replace("cents * 2", "cents * cents"))
-    built = project.build()
-    assert (built.states["shop/price.py"], built.requests) == ("failed", [])
+    for built in (project.build(), project.build()):
+        assert (built.states["shop/price.py"], built.requests) == ("failed", [])
 
     refused = project.orbit("rollback", "out")
     assert refused.code == 2
@@ -123,3 +124,40 @@ def test_the_best_attempt_can_be_finished_by_hand(project):
     assert (resumed.code, resumed.asked) == (0, [("shop/cart.py", "total")])
     assert "# by hand" in project.read("shop/price.py")
     assert not attempt.exists()
+
+
+def test_only_does_not_break_a_dependent_that_is_in_the_output(project):
+    stock(project).build()
+    project.add("shop/price.py", PRICE.replace("Twice", "Two times"), LUCKY_DOUBLE)
+    assert project.build("--only", "shop/price.py", "--max-attempts", "1").code == 1
+    assert "cents * 2" in project.read("shop/price.py")
+
+
+def test_a_body_is_reopened_when_a_name_that_it_uses_goes_away(project):
+    lazy = "def untested():\n    from tools import spare\n    return spare()"
+    project.add("tools.py", purpose="Tools.", reply="def spare():\n    return 1")
+    project.add(
+        "user.py", "def untested(): ...", [lazy, "def untested():\n    return 1"], depends_on="tools.py"
+    )
+    project.build()
+    project.add("tools.py", purpose="Other tools.", reply="def other():\n    return 2")
+    assert project.build().asked == [("tools.py",), ("user.py", "untested")]
+    assert "spare" not in project.read("user.py")
+
+
+def test_a_file_that_left_the_spec_cannot_hide_its_successor(project):
+    project.add("m/__init__.py", "OLD = 1")
+    project.add("other.py", "OLD = 1")
+    project.build()
+    project.spec["files"] = [{"path": "m.py", "interface": "NEW = 1"}]
+    assert "other.py" in project.build().stderr
+    assert sorted(path.name for path in project.out.iterdir()) == [".orbit", "m.py", "other.py"]
+
+
+def test_resume_in_a_copy_of_the_project_uses_the_copy(project, tmp_path):
+    project.add("m.py", "VALUE = 1")
+    project.build()
+    copy = shutil.copytree(project.folder, tmp_path / "copy")
+    (copy / "spec.json").write_text((copy / "spec.json").read_text().replace("= 1", "= 2"))
+    assert project.orbit("resume", copy / "out").code == 0
+    assert (copy / "out/m.py").read_text() == "VALUE = 2\n"
