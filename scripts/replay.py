@@ -1,6 +1,6 @@
 """Replay recorded model replies through whole builds, one reply per task, and count those that pass.
 
-    python scripts/replay.py DATA_DIR [--results FILE] [--jobs N]
+    python3 scripts/run.py python -m scripts.replay DATA_DIR [--results FILE] [--jobs N]
 
 DATA_DIR holds SET_tasks.jsonl.gz (id, skeleton, tests) and SET_replies.jsonl.gz (task, model, text).
 Each result is appended to FILE, so a run that was stopped goes on where it was. Delete FILE after a change.
@@ -16,12 +16,14 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import repeat
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from orbit.contract.kinds import contract_for
 from orbit.controller.build import build
 from orbit.controller.options import BuildOptions
 from orbit.errors import UsageError
@@ -30,8 +32,6 @@ from orbit.settings import Models, ModelSettings, SandboxSettings, Settings
 from orbit.verify.base import Check, Project, Report, Tester
 from orbit.verify.environment import Environment
 from orbit.verify.tester import open_tester
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from tests.support.server import MODEL, ScriptedServer
 
 TESTS = "tests/test_solution.py"
@@ -134,9 +134,17 @@ def passes_as_it_stands(case: Case) -> bool:
     return not build_error(spec, {"solution.py": block[1] if block else case.reply, TESTS: case.tests}, "")
 
 
+def described(skeleton: str) -> dict[str, object]:
+    """A skeleton that is not valid Python, or has no hole, can serve only as the file's purpose."""
+    with suppress(UsageError):
+        if contract_for("solution.py", "solution", skeleton).holes:
+            return {"interface": skeleton}
+    return {"purpose": skeleton, "exports": re.findall(r"^(?:class|def) (\w+)", skeleton, re.MULTILINE)}
+
+
 def replay(case: Case) -> Result:
     # The recorded tasks are judged by their tests alone: many of their docstring examples do not run.
-    file = {"path": "solution.py", "interface": case.skeleton, "tests": [TESTS], "doctests": False}
+    file = {"path": "solution.py", **described(case.skeleton), "tests": [TESTS], "doctests": False}
     error = build_error({"files": [file]}, {TESTS: case.tests}, case.reply)
     return Result(case.key, error, bool(error) and passes_as_it_stands(case))
 
