@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from textwrap import dedent
 
+from tests.support.command import run_orbit
 from tests.support.server import MODEL, ScriptedServer
 
 ORBIT = [sys.executable, "-m", "orbit"]
@@ -97,14 +98,7 @@ class Project:
 
     def orbit(self, *arguments, cwd=None):
         before = len(self.server.requests)
-        done = subprocess.run(
-            [*ORBIT, *map(str, arguments)],
-            cwd=cwd or self.folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=1500,
-        )
-        assert "Traceback (most recent call last)" not in done.stderr, done.stderr
-        assert "a fault of its own" not in done.stderr, done.stderr
-        return Outcome(done.returncode, done.stdout, done.stderr, self.server.requests[before:])
+        code, stdout, stderr = run_orbit(arguments, cwd or self.folder)
+        assert "Traceback (most recent call last)" not in stderr, stderr
+        assert "a fault of its own" not in stderr, stderr
+        return Outcome(code, stdout, stderr, self.server.requests[before:])
