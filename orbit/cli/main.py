@@ -11,7 +11,7 @@ import typer
 
 from orbit.cli import authoring, build, kb, setup, state
 from orbit.cli.terminal import print_json, tell
-from orbit.errors import OrbitError, UsageError
+from orbit.errors import OrbitError, Unavailable, UsageError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 for command in (
@@ -67,6 +67,9 @@ def _run() -> int:
     except typer.TyperException as error:
         _report_usage(error)
         return UsageError.exit_code
+    except OSError as error:
+        tell(f"error: {error}. Check that path, its permissions and the free disk space.")
+        return Unavailable.exit_code
     except Exception as error:
         if os.environ.get("ORBIT_DEBUG"):
             raise

@@ -1,7 +1,7 @@
 import sqlite3
 from contextlib import closing
+from ctypes.util import find_library
 
-import libarchive
 import pytest
 
 from orbit.errors import Unavailable, UsageError
@@ -19,6 +19,10 @@ def answers(kb):
 
 
 def archive(path, members):
+    if not find_library("archive"):
+        pytest.skip("reading .7z needs the system's libarchive")
+    import libarchive
+
     with libarchive.file_writer(str(path), "7zip") as writer:
         for name, text in members.items():
             writer.add_file_from_memory(name, len(text.encode()), text.encode())
