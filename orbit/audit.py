@@ -22,6 +22,10 @@ from orbit.verify.tester import open_tester
 
 _VALUES = ("None", "'?'", "__import__('unittest.mock').mock.MagicMock()")
 """The last lets a test go on past its first call, and so shows which other holes it reaches."""
+_MISTAKE = re.compile(
+    r"ModuleNotFoundError|NameError|FixtureLookupError|TypeError: \S+\(\) (missing|takes|got)"
+)
+"""Errors that are the test's own, whatever the stand-ins returned before them."""
 
 
 @dataclass(frozen=True)
@@ -50,20 +54,24 @@ def audit(plan: Plan, settings: SandboxSettings, python: Path | None, emit: Emit
 
 
 def _broken(runs: Sequence[list[Finding]]) -> Iterator[Flaw]:
-    """A failure in which no hole took part will be there whatever a model writes."""
-    for found in {found.result.id: found for run in reversed(runs) for found in run}.values():
-        result = found.result
-        missing = result.error.startswith("ModuleNotFoundError")
-        if found.failed and (missing or not found.touched or (found in runs[0] and _only_imports(found))):
-            what = (
-                "fails"
-                if "::" in result.id and not result.error.startswith("NoTests")
-                else "cannot be collected"
-            )
-            fix = ' Add the package to "requirements" or "test_requirements".' * missing
-            yield Flaw(
-                "broken", result.id, f"{what} before it reaches a hole: {result.error}{'.' * missing}{fix}"
-            )
+    """Failures that will be there whatever a model writes."""
+    flaws = {}
+    for run in reversed(runs):
+        for found in run:
+            result, on_skeleton = found.result, run is runs[0]
+            own_fault = not found.frames and _MISTAKE.match(result.error) and not _has_empty_class(found)
+            if found.failed and (own_fault or not found.touched or (on_skeleton and _only_imports(found))):
+                is_test = "::" in result.id and not result.error.startswith("NoTests")
+                message = f"{'cannot pass' if is_test else 'cannot be collected'}: {result.error}"
+                if result.error.startswith("ModuleNotFoundError"):
+                    message += '. Add the package to "requirements" or "test_requirements".'
+                flaws[result.id] = Flaw("broken", result.id, message)
+    yield from flaws.values()
+
+
+def _has_empty_class(found: Finding) -> bool:
+    """The stand-in for a class takes no arguments, which says nothing against the test."""
+    return any(f"{hole.name}() takes no arg" in found.result.error for hole in found.loaded)
 
 
 def _only_imports(found: Finding) -> bool:

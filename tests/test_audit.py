@@ -51,3 +51,17 @@ def test_finds_broken_and_vacuous_tests_and_untested_holes(project):
             ("untested", "shop/tax.py::vat"),
         },
     )
+
+
+def test_a_hole_that_runs_at_import_does_not_hide_broken_tests(project):
+    tests = """
+        from sizes import double
+
+        def test_sound(): assert double(2) == 4
+        def test_typo(): assert doubel(2) == 4
+        def test_arguments(): assert double(2, 3) == 4
+        def test_fixture(nowhere): assert double(2) == 4
+    """
+    project.add("sizes.py", "LIMIT: int\n\ndef double(x): ...", test=tests)
+    broken = {subject.partition("::")[2] for kind, subject in check(project)[1] if kind == "broken"}
+    assert broken == {"test_typo", "test_arguments", "test_fixture"}

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 from typing import Literal, Protocol
@@ -114,6 +114,8 @@ class Surroundings:
     """The top-level import names of the requirements."""
     dependencies: tuple[str, ...] = ()
     """Those of `modules` that the file depends on directly."""
+    sources: Mapping[str, str] = field(default_factory=dict)
+    """The text of those dependencies, for mends. It never goes into a prompt."""
 
 
 class Detail(IntEnum):

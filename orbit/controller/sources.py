@@ -84,6 +84,7 @@ class Sources:
             self._modules,
             packages | self._environment.test_packages if task.is_test else packages,
             tuple(modules[need] for need in task.dependencies if need in modules),
+            {modules[need]: text for need, (_, text) in self.dependencies(path).items() if need in modules},
         )
 
     def problems(self, version: Version) -> tuple[Problem, ...]:

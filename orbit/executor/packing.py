@@ -64,7 +64,8 @@ def requests_for(question: Question, model: Model) -> Iterator[Request]:
     expected = _expected_reply(question, model)
     too_long = model.window
     for cut in _CUTS if len(question.asked) == 1 else _CUTS[:4]:
-        user = user_prompt(_parts(question, cut))
+        parts = _parts(question, cut)
+        user = user_prompt(parts)
         size = model.count_tokens(system + user + prefill) + _TEMPLATE_TOKENS
         room = model.window - size
         if size >= too_long or room < (
@@ -78,7 +79,7 @@ def requests_for(question: Question, model: Model) -> Iterator[Request]:
             max_tokens=room if question.was_cut_off else min(room, wanted),
             temperature=question.move.temperature,
             prefill=prefill,
-            enough=partial(_enough, prefill) if prefill else None,
+            enough=partial(_enough, prefill, _words(parts.view, *parts.stubs.values())) if prefill else None,
             think=question.move.think,
             task=question.task.path,
             level=question.level,
@@ -95,8 +96,7 @@ def _names(question: Question) -> Iterator[str]:
 def _parts(question: Question, cut: _Cut) -> Parts:
     task, asked = question.task, [hole.id for hole in question.asked]
     view = task.contract.view(question.fills, asked, cut.view)
-    mentions = [view, task.purpose, *(item.code for item in question.feedback)]
-    used = set(re.findall(r"\w+", " ".join(mentions)))
+    used = _words(view, task.purpose, *(item.code for item in question.feedback))
     stubs = {
         path: stub
         for path, (contract, text) in question.dependencies.items()
@@ -140,8 +140,12 @@ def _prefill(question: Question) -> str:
     return "```python\n" + ("" if question.move.whole else contract.opening(question.asked[0].id))
 
 
-def _enough(prefill: str, text: str) -> bool:
+def _words(*texts: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", " ".join(texts)))
+
+
+def _enough(prefill: str, known: frozenset[str], text: str) -> bool:
     if prefill.count("\n") > 1:
-        return function_ended(prefill, text)
+        return function_ended(prefill, text, known)
     code, fence, _ = text.rpartition("\n```\n")
     return bool(fence) and code.count('"""') % 2 == 0 and code.count("'''") % 2 == 0

@@ -48,6 +48,8 @@ def read_original(package: Path, tests: Path) -> Original:
         raise UsageError(f"{package} is a whole project. Name the folder of the package inside it.")
     if package.is_relative_to(tests):
         raise UsageError(f"--tests {tests} holds the package itself. Name the tests' own folder or file.")
+    if (package.parent / "__init__.py").exists():
+        raise UsageError(f"{package} is only a part of the package {package.parent}. Name that folder.")
     root = package.parent.parent if package.parent.name == "src" else package.parent
     tests_path = tests.relative_to(root).as_posix() if tests.is_relative_to(root) else tests.name
     test_files = _files(tests, tests_path)
@@ -80,7 +82,7 @@ def _files(source: Path, path: str) -> dict[str, Path]:
     for parent, folders, names in os.walk(source):
         folders[:] = sorted(set(folders) - LITTER)
         for file in (Path(parent, name) for name in sorted(set(names) - LITTER)):
-            if file.is_file() and file.suffix != ".pyc":
+            if file.is_file() and file.suffix != ".pyc" and file.name != ".env":
                 found[f"{path}/{file.relative_to(source).as_posix()}"] = file
     return found
 

@@ -262,3 +262,20 @@ def test_a_reply_without_usable_code_says_what_is_wrong(text, says):
     result = read(ONE, text)
     assert not result.filled
     assert [(p.hole, says in p.message) for p in result.harvest.problems] == [(None, True)]
+
+
+def test_a_quoted_bug_and_a_usage_example_do_not_win():
+    right, wrong = (fenced(f"def scaled(n):\n    return n {sign} RATE\n") for sign in "*+")
+    constants = fenced("RATE = 2\n"), fenced("RATE = 50\n")
+    text = f"{constants[0]}{right}The original bug was:\n{wrong}Usage:\n{constants[1]}"
+    assert read("def scaled(n): ...\n", text).value("scaled(5)") == 10
+
+
+def test_a_helper_that_only_shares_a_name_with_a_dependency_is_kept():
+    around = Surroundings(
+        {"money": frozenset({"parse"})}, dependencies=("money",), sources={"money": "def parse(text): ..."}
+    )
+    own = "def parse(line, sep):\n    return line.split(sep)\ndef cells(line):\n    return parse(line, ',')\n"
+    assert read("def cells(line): ...\n", own, around=around).value("cells('a,b')") == ["a", "b"]
+    copy = "def parse(text):\n    return 0\ndef cells(line):\n    return parse(line)\n"
+    assert "from money import parse" in read("def cells(line): ...\n", copy, around=around).text

@@ -23,6 +23,12 @@ def stopped_at(prefill, text):
         (FUNCTION, "    return add(prices)\n\ndef add(x):\n    return x\n\n", "def other():\n"),
         (FUNCTION, "    return add(1)\n\n@cache\ndef add(x):\n    return x * RATE\nRATE = 2\n", "```\n"),
         (FUNCTION, "    return np.sum(prices)\nimport numpy as np\n", "print(1)\n"),
+        (
+            FUNCTION,
+            "    return _a(1)\ndef _b(x):\n    return x\ndef _a(x):\n    return _b(x)\n",
+            "print(1)\n",
+        ),
+        (FUNCTION, "    return T[0]\nT = {}\nfor n in (0, 1):\n    T[n] = n\nT[2] = 0\n", "print(1)\n"),
         (METHOD, "        return 1\n\n", "    def other(self):\n"),
         (METHOD, "        return self._sum()\n\n    def _sum(self):\n        return 1\n", "cart = Cart()\n"),
     ],
@@ -49,3 +55,8 @@ def test_a_fresh_answer_or_an_unfinished_body_is_not_stopped(text):
 
 def test_a_prefill_that_opens_no_function_never_ends():
     assert stopped_at("```python\n", "    x = 1\ny = 2\n```") is None
+
+
+def test_a_name_from_the_prompt_is_not_waited_for():
+    text = "    return double(prices)\n\ndef other():\n"
+    assert (function_ended(FUNCTION, text), function_ended(FUNCTION, text, {"double"})) == (False, True)

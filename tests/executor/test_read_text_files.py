@@ -53,3 +53,14 @@ def test_a_cut_off_file_is_refused(path, text):
     result = read(None, text, path=path, finish="length")
     assert not result.filled
     assert "cut off" in result.complaints
+
+
+def test_a_file_without_a_suffix_is_known_by_its_name():
+    text = (
+        "```dockerfile\nFROM python\n```\nThen:\n```bash\ndocker build --tag shop . && docker run shop\n```"
+    )
+    assert read(None, text, path="Dockerfile").text == "FROM python\n"
+
+
+def test_a_lead_in_is_not_part_of_an_unfenced_document():
+    assert read(None, "Here is the README:\n\n# Shop\n", path="README.md").text == "# Shop\n"

@@ -1,4 +1,4 @@
-"""Repairs that need no model. None of them changes what a correct file does."""
+"""Repairs that need no model. The tests judge a mended reply like any other."""
 
 from orbit.executor.mends.attributes import keep_added_attributes
 from orbit.executor.mends.base import Draft, Mend, Target

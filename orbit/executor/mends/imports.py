@@ -7,7 +7,15 @@ from collections import defaultdict
 
 from orbit.executor.mends.base import Draft, Target
 from orbit.executor.mends.known_names import ALIASES, HOMES, NOT_MODULES, SUBMODULES
-from orbit.executor.mends.source import Definition, global_names, line_range, replace_statements
+from orbit.executor.mends.source import (
+    Definition,
+    Function,
+    definitions,
+    global_names,
+    line_range,
+    replace_statements,
+    tree_of,
+)
 
 
 def add_missing_imports(draft: Draft, target: Target) -> Draft:
@@ -136,6 +144,7 @@ def import_redefined(draft: Draft, target: Target) -> Draft:
         and node.name not in own
         and not node.name.startswith("_")
         and len(target.providers(node.name)) == 1
+        and _is_copy(node, target.around.sources.get(target.providers(node.name)[0], ""))
     ]
     if not copies:
         return draft
@@ -151,3 +160,12 @@ def import_redefined(draft: Draft, target: Target) -> Draft:
     ]
     notes = [f"replaced a copy of `{node.name}` with `{line}`" for node, line in changes]
     return draft.mended(replace_statements(draft.code, changes), *notes)
+
+
+def _is_copy(node: Definition, source: str) -> bool:
+    """A function with other parameters only shares its name with the dependency's, as a `parse` may."""
+    original = dict(definitions(tree_of(source))).get(node.name)
+    if not (isinstance(node, Function) and isinstance(original, Function)):
+        return True
+    first, second = (function.args for function in (node, original))
+    return len(first.posonlyargs + first.args) == len(second.posonlyargs + second.args)

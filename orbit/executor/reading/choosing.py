@@ -28,6 +28,8 @@ _OPTION = re.compile(
     r"\b(?:alternative|if you(?:'d| would)? (?:want|prefer|need|like)|could also|can also)", re.I
 )
 """Introduces a variant. Any other later version is taken for a correction."""
+_QUOTED = re.compile(r"\b(?:original|buggy|wrong|incorrect|previous|old)\b[^.\n]*:\W*$", re.I)
+_CORRECTED = re.compile(r"\b(?:fix(?:ed|es)?|correct(?:ed)?|improved|updated|revised|instead)\b", re.I)
 _MAX_BORROWINGS = 5
 
 
@@ -113,6 +115,7 @@ def _doubt(piece: Piece, target: Target) -> tuple[bool, ...]:
         names_another_file(piece.block, path) and (piece.block.is_titled or piece.has_tests),
         piece.block.language not in PYTHON,
         not piece.block.fenced,
+        bool(_QUOTED.search(piece.block.heading)) and not _CORRECTED.search(piece.block.heading),
         bool(_OPTION.search(piece.block.heading)),
     )
 
@@ -139,7 +142,10 @@ def combine(chosen: Sequence[Piece], pieces: Sequence[Piece], target: Target) ->
         drafts = [move_methods_into_class(draft, target) for draft in drafts]
         drafts.append(Draft("", (f"combined {len(drafts)} blocks of code",)))
     code = "".join(draft.code for draft in drafts)
-    others = [piece for piece in pieces if chosen and piece not in chosen and not piece.has_tests]
+    # The last offer of a name wins, and a block above the code beats one below, which tends to be a demo.
+    first = min(map(pieces.index, chosen), default=0)
+    nearest_last = [*reversed(pieces[first:]), *pieces[:first]]
+    others = [piece for piece in nearest_last if chosen and piece not in chosen and not piece.has_tests]
     return Draft(
         _with_borrowed(code, others, target),
         tuple(note for draft in drafts for note in draft.notes),

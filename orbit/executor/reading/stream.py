@@ -2,17 +2,28 @@
 
 import ast
 import re
+import sys
+from collections.abc import Set
 
-from orbit.executor.mends.source import depth_after, global_names, indent_of, is_code, lines_of, tree_of
+from orbit.executor.mends.source import (
+    Definition,
+    depth_after,
+    global_names,
+    indent_of,
+    is_code,
+    lines_of,
+    tree_of,
+)
 
 _DEF = re.compile(r"\s*(?:async\s+)?def\s+(\w+)")
 _BINDS = re.compile(r"\s*(?:(?:async\s+)?def\s+(\w+)\W|class\s+(\w+)\W|(\w+)\s*(?::|=[^=]))")
 _IMPORT = re.compile(r"\s*(?:import|from)\s")
 
 
-def function_ended(prefill: str, text: str) -> bool:
+def function_ended(prefill: str, text: str, known: Set[str] = frozenset()) -> bool:
     """Whether `text` has left the function that `prefill` opens, and has defined the helpers it needs.
 
+    `known` are the words of the prompt: what the function takes from there needs no definition.
     It is never true of a reply that starts afresh, which must be read to its end.
     """
     code = prefill.partition("\n")[2]
@@ -31,7 +42,7 @@ def function_ended(prefill: str, text: str) -> bool:
             if fence:
                 return True
             outside = not depth and not joined and indent_of(masked) <= margin
-            if outside and _is_needless(line, masked, code):
+            if outside and _is_needless(line, masked, code, known):
                 return True
             depth = depth_after(depth, masked)
             started, joined = True, masked.endswith("\\")
@@ -44,20 +55,31 @@ def _starts_file(masked: str, name: str) -> bool:
     return bool(re.match(rf"\s*(?:<|(?:async\s+)?def\s+{name}\b)", masked))
 
 
-def _is_needless(line: str, masked: str, code: str) -> bool:
+def _is_needless(line: str, masked: str, code: str, known: Set[str]) -> bool:
     """Whether a statement after the function, which may still be arriving, defines nothing that it lacks."""
     tree = tree_of(code)
     if not tree.body:
         # Between a decorator and its function, or else broken whatever follows.
         return not any(above.lstrip().startswith("@") for above in code.rstrip().split("\n")[-1:])
-    wanted = global_names(code)[1] | _missing_members(tree)
-    if not wanted:
+    wanted = (global_names(code)[1] | _missing_members(tree)) - known - sys.stdlib_module_names
+    if not wanted and not _is_setting_up(tree):
         return True
-    if binding := _BINDS.match(masked):
-        return not wanted & set(binding.groups())
-    if not line.endswith("\n") or masked.lstrip().startswith("@"):
+    if not line.endswith("\n"):
         return False
-    return not (_IMPORT.match(masked) and wanted & set(re.findall(r"\w+", masked)))
+    if wanted:  # other definitions may come before the one that is lacking
+        return not (_BINDS.match(masked) or _IMPORT.match(masked) or masked.lstrip().startswith("@"))
+    first_word = re.findall(r"\w+|$", masked)[0]
+    return first_word not in ("for", "while") and first_word not in _assigned(tree)
+
+
+def _is_setting_up(tree: ast.Module) -> bool:
+    """After `TABLE = {}`, the statements that fill it may still be to come."""
+    return not isinstance(tree.body[-1], Definition) and bool(_assigned(tree))
+
+
+def _assigned(tree: ast.Module) -> set[str]:
+    assignments = (node for node in tree.body if isinstance(node, ast.Assign | ast.AnnAssign))
+    return {name for node in assignments for name in global_names(ast.unparse(node))[0]}
 
 
 def _missing_members(tree: ast.Module) -> set[str]:

@@ -14,6 +14,7 @@ from orbit.executor.reading.turns import end_of_thought, starts_with_thinking
 _FENCE = re.compile(r"(?P<margin>[ ]{0,3})(?P<mark>`{3,}|~{3,})(?P<info>[^`]*)")
 _END_TOKEN = re.compile(r"(?:<[|\uff5c][\w\u2581]{1,30}[|\uff5c]>|<end_of_turn>)\Z")
 _LONE_TAG = re.compile(r"^</think>$", re.MULTILINE)
+_LEAD_IN = re.compile(r"\A[^#\n][^\n]*:[ ]*\n+(?=# )")
 _PROSE_LANGUAGES = ("markdown", "md")
 
 
@@ -39,7 +40,7 @@ def _answer(text: str) -> str:
 
 def _file(text: str, prefill: str, cut: bool, target: Target) -> Block | None:
     path, language = target.contract.path, target.contract.language
-    own = {language, PurePosixPath(path).suffix[1:]} - {""}
+    own = {language, PurePosixPath(path).suffix[1:] or PurePosixPath(path).name.lower()} - {""}
     if language != "json" and text.lstrip().startswith(('{"', "{\n", "<tool_call>")):
         calls = [b for b in wrapped_strings(text) if b.files and not names_another_file(b, path)]
         if calls:
@@ -101,7 +102,7 @@ def _document(lines: list[str], prefill: str, cut: bool) -> Block:
         )
     )
     if not wrapped and not prefill:
-        return Block("\n".join(lines), cut=cut)
+        return Block(_LEAD_IN.sub("", "\n".join(lines)), cut=cut)
     mark = fences[start]["mark"] if wrapped else "```"
     start = start if wrapped else -1
     inner = [index for index, fence in fences.items() if index > start and fence["mark"].startswith(mark)]
