@@ -37,18 +37,22 @@ def _check_json(text: str) -> None:
 # SQLite is the only SQL parser at hand, so it has no say on a file that shows another dialect.
 _OTHER_DIALECT = re.compile(
     r"""::|\$\w*\$|%s|%\(|\{\{|^\s*(GO\s*$|\\)|\w\[\]
-    |\b(postgres(ql)?|mysql|mariadb|t-sql|sql\ server|oracle|duckdb|bigquery|snowflake
-      |(big|small)?serial|auto_increment|identity|jsonb|timestamptz|time\ zone|ilike|interval|varchar2
+    |\b((big|small)?serial|auto_increment|identity|jsonb|timestamptz|time\ zone|ilike|interval|varchar2
       |lateral|unsigned|distinct\ on|for\ update|fetch\ first|on\ duplicate|on\ update\ current_timestamp
       |top\ \d+|(add|drop)\ constraint|alter\ column|or\ replace\ (view|function|procedure|trigger)
       |execute\ (function|procedure)|concurrently|using\ (gin|gist|btree|hash)|partition\ by\ (range|list))\b
     |\b(engine\s*=|enum\s*\(|extract\s*\(|default\s+\w+\(|n?varchar\s*\(max\))
     |\b(create|drop|alter)\s+(schema|database|type|extension|function|procedure|sequence|role|user|materialized)\b
     |\bdrop\s[^;]*\bcascade\b
-    |^\s*(grant|revoke|truncate|use|merge|declare|delimiter|copy|call|comment\ on|start\ transaction)\b
+    |^\s*(grant|revoke|truncate|merge|declare|delimiter|copy|call|comment\ on|start\ transaction)\b
+    |^\s*use\s+\S+\s*(;|$)
     |(\A|;)\s*set\b""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
+_DIALECT_NAME = re.compile(
+    r"\b(postgres(ql)?|mysql|mariadb|t-sql|sql server|oracle|duckdb|bigquery|snowflake)\b", re.IGNORECASE
+)
+_COMMENT_OR_STRING = re.compile(r"--.*|/\*(?s:.*?)\*/|'[^']*'")
 _SQL_SYNTAX = ("syntax error", "incomplete input", "unrecognized token")
 
 
@@ -62,7 +66,10 @@ def _sql_statements(text: str) -> Iterator[str]:
 
 
 def _check_sql(text: str) -> None:
-    if _OTHER_DIALECT.search(text):
+    code = _COMMENT_OR_STRING.sub(" ", text)
+    # A comment counts only where it names the dialect outright.
+    comments = (found for found in _COMMENT_OR_STRING.findall(text) if not found.startswith("'"))
+    if _OTHER_DIALECT.search(code) or any(map(_DIALECT_NAME.search, comments)):
         return
     with closing(sqlite3.connect(":memory:")) as database:
         # Each statement is parsed, and none has any effect.

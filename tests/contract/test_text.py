@@ -39,6 +39,8 @@ def test_a_valid_file_passes(name, text):
         ("a.html", "Here is the page."),
         ("a.sql", "SELECT 1; CREATE TABEL t (a);"),
         ("a.sql", "CREATE TABLE t (a INT,"),
+        ("a.sql", "-- the interval in days\nCREATE TABEL t (a);"),
+        ("a.sql", "Use the following schema"),
         ("a.sql", "CREATE TABLE t (a INT,);"),
     ],
     ids=lambda value: value[:20],

@@ -9,9 +9,8 @@ from orbit.contract.python.definitions import (
     Defined,
     definitions,
     is_empty,
+    is_idle,
     is_kept,
-    only_passes,
-    returns_none,
 )
 from orbit.contract.python.matching import candidates
 from orbit.contract.python.skeleton import Skeleton, Slot, unassigned
@@ -54,7 +53,7 @@ def _fault(source: Source, wanted: Defined, found: Defined, *, is_hole: bool) ->
         return None
     if reason := signature.narrowing(wanted.node, found.node):
         return signature.complaint(wanted.name, wanted.node, reason)
-    meant = is_kept(source, found.node) or (returns_none(wanted.node) and only_passes(source, found.node))
+    meant = is_kept(source, found.node) or is_idle(source, wanted, found)
     return (
         f"`{wanted.name}` has no implementation." if is_hole and is_empty(found.node) and not meant else None
     )

@@ -18,6 +18,12 @@ DEFINE_HERE = "# Define here: "
 
 CONSTRUCTORS = ("__init__", "__post_init__")
 
+WRAPPERS = frozenset({"cache", "lru_cache", "contextmanager", "asynccontextmanager", "singledispatch"})
+"""Decorators that are part of how a body works, and so come along with it."""
+
+PLAIN_BASES = frozenset({"object", "Generic", "ABC", "Protocol", "NamedTuple", "Enum", "BaseModel"})
+"""Bases that give a class no content, and call none of its methods by name."""
+
 _SUBJECT = r"(code|function|method|implementation|class|file|logic|body)s?"
 _ELISION = re.compile(
     rf"""\#[\s.…(\[]*(the\ )?(
@@ -26,6 +32,7 @@ _ELISION = re.compile(
             (?=\s*(\.\.\.|…)|.*(unchanged|same|here|omitted|as\ before))
         |{_SUBJECT}(?=\ (\w+\ ){{0,2}}(unchanged|omitted))
         |same\ {_SUBJECT}\ as\ (before|above)
+        |(?<=[.…(\[])\ ?(same\ as\ (before|above)|as\ before|unchanged)
     )(\ (is|are|remains?|stays?|goes|go|the|same|unchanged|here|omitted|as|before|above|for|brevity))*
     [\s.…)\]]*$""",
     re.IGNORECASE | re.VERBOSE,
@@ -56,6 +63,10 @@ class Defined:
         return [last_name(decorator) for decorator in self.node.decorator_list]
 
     @property
+    def bases(self) -> list[str]:
+        return [last_name(base) for base in getattr(self.node, "bases", ())]
+
+    @property
     def role(self) -> str:
         """What tells it from other definitions of its name."""
         if isinstance(self.node, ast.ClassDef):
@@ -72,8 +83,7 @@ class Defined:
         """Whether it is a function that is meant to have no body."""
         if any(name == "overload" or name.startswith("abstract") for name in self.decorators):
             return True
-        bases = getattr(self.parent.node, "bases", ()) if self.parent else ()
-        return any(last_name(base) == "Protocol" for base in bases) or "TYPE_CHECKING 0" in self.branch
+        return bool(self.parent and "Protocol" in self.parent.bases) or "TYPE_CHECKING 0" in self.branch
 
 
 def definitions(body: list[ast.stmt]) -> list[Defined]:
@@ -148,8 +158,20 @@ def only_passes(source: Source, node: Definition) -> bool:
     return len(body) == 1 and isinstance(body[0], ast.Pass) and not promises_more(source, node)
 
 
+def does_nothing(source: Source, node: Definition) -> bool:
+    """Whether the body is a `pass` or a docstring, with no sign that more was to come."""
+    return all(isinstance(x, ast.Pass) for x in after_docstring(node)) and not promises_more(source, node)
+
+
+def is_idle(source: Source, wanted: Defined, found: Defined) -> bool:
+    """Whether an empty function is meant to be, as the root of a group of commands is."""
+    if {"group", "callback"} & {*wanted.decorators, *found.decorators}:
+        return does_nothing(source, found.node)
+    return returns_none(wanted.node) and only_passes(source, found.node)
+
+
 def returns_none(node: Definition) -> bool:
     returns = getattr(node, "returns", None)
-    return node.name in CONSTRUCTORS or (
+    return node.name in (*CONSTRUCTORS, "__exit__", "__aexit__") or (
         isinstance(returns, ast.Constant) and returns.value in (None, "None")
     )

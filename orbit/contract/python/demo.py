@@ -13,7 +13,14 @@ from orbit.contract.python.source import Definition, Function, Import, is_text, 
 _ENTRY = re.compile(r"(^|_)(main|cli|app|run|serve|repl|start)($|_)")
 _COMMAND_LINE = frozenset({"argv", "stdin", "parse_args", "ArgumentParser"})
 SET_UP = re.compile(r"_|(register|init|set_?up|configure|install|load|create_tables)")
-_EXAMPLE = re.compile(r"#+\s*(examples?|usage|sample usage|demo|test(s|ing)?)\b", re.IGNORECASE)
+_EXAMPLE = re.compile(
+    r"""[\W_]*(
+        (examples?|usage|demo(nstration)?|tests?|testing)(\ (\d+|examples?|code))?[\W_]*(:.*)?
+        |(example|sample)\ (usages?|uses?|calls?|tests?|data|inputs?|of)\b.*
+        |test(ing)?\ (the|it|with|cases?|data)\b.*
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def is_demo(piece: Piece) -> bool:
@@ -29,26 +36,36 @@ def is_demo(piece: Piece) -> bool:
 
 def before_demo(reply: Reply) -> list[Piece]:
     """The added statements, less the demo and whatever it goes on to do to the variables."""
-    showy = {
-        piece.node.name
-        for piece in reply.added
-        if isinstance(piece.node, Function) and ("print" in piece.usage.calls or _asserts(piece.node))
-    }
-    last_definition = max((found.node.lineno for found in reply.definitions), default=0)
-    found, started = [], False
+    showy = {name for name in reply.showy if not SET_UP.match(name.lstrip("_"))}
+    found, bound, started = [], set[str](), False
     for piece in reply.added:
         shows = is_demo(piece) or (
             isinstance(piece.node, ast.Expr) and names.last_name(piece.node.value) in showy
         )
-        started |= piece.node.lineno > last_definition and (shows or _is_under_example_heading(reply, piece))
-        if piece.owner or not (shows or (started and not piece.usage.binds)):
+        is_below = piece.node.lineno > reply.last_definition
+        started |= is_below and (shows or _is_under_example_heading(reply, piece))
+        binds = piece.usage.binds
+        if piece.owner:
             found.append(piece)
+        elif shows:
+            if _may_bind(reply, piece) and (binds - bound) & (
+                reply.read_by_definitions | reply.skeleton.variables
+            ):
+                found.append(piece)
+        elif not started or (binds and not (is_plain(piece) and binds & bound)):
+            found.append(piece)
+            bound |= binds
     return found
+
+
+def _may_bind(reply: Reply, piece: Piece) -> bool:
+    """Whether a statement that prints or asserts can still be where a variable gets its value."""
+    return is_plain(piece) and "input" not in piece.usage.calls_now and not reply.calls_declared(piece)
 
 
 def _is_under_example_heading(reply: Reply, piece: Piece) -> bool:
     above = reply.source.comments_in(reply.source.lead(piece.node), piece.node.lineno - 1)
-    return any(map(_EXAMPLE.match, above))
+    return any(map(_EXAMPLE.fullmatch, above))
 
 
 def module_code(reply: Reply) -> list[Piece]:
@@ -83,20 +100,25 @@ def _is_idle_import(piece: Piece, wanted: set[str], is_package: bool) -> bool:
 
 
 def _without_demo(reply: Reply, added: list[Piece], defined: set[str], wanted: set[str]) -> list[Piece]:
-    demo = {piece for piece in added if _shows_off(piece, defined, wanted)}
-    served = {name for piece in demo for name in piece.usage.reads}
+    real = set(before_demo(reply))
+    demo = {piece for piece in added if _shows_off(reply, piece, defined, wanted)}
+    demo |= {x for x in added if x.usage.binds and is_plain(x) and not is_demo(x) and x not in real}
+    constants = {piece for piece in added if _is_constant(reply, piece, defined)}
+    demo -= {piece for piece in constants if is_demo(piece)}
+    # What stands outside a main guard was put there to be imported.
+    served = {name for piece in demo if not names.is_main_guard(piece.node) for name in piece.usage.reads}
     doubtful, in_example = set(), False
     for piece in added:
         if isinstance(piece.node, Definition):
             in_example = False
         elif not piece.is_import and not names.is_main_guard(piece.node):
             in_example |= _is_under_example_heading(reply, piece)
-            if in_example:
+            if in_example and piece not in constants:
                 doubtful.add(piece)
-    variables = {name for piece in added if _is_plain(piece) for name in piece.usage.binds}
+    variables = {name for piece in added if is_plain(piece) for name in piece.usage.binds}
     for piece in reversed(added):
         subjects = (piece.usage.binds | piece.usage.changes_now) & variables
-        if _is_plain(piece) and any(name in served and not name.isupper() for name in subjects):
+        if is_plain(piece) and any(name in served and not name.isupper() for name in subjects):
             doubtful.add(piece)
         if piece in doubtful:
             served |= piece.usage.reads
@@ -108,17 +130,24 @@ def _without_demo(reply: Reply, added: list[Piece], defined: set[str], wanted: s
             for piece in doubtful - demo - kept
             if (piece.usage.binds | piece.usage.changes_now) & needed
         }
+        unbound = needed.difference(*(piece.usage.binds for piece in kept | rescued))
+        rescued |= {x for x in demo - kept if x.usage.binds & unbound and _may_bind(reply, x)}
         if not rescued:
             return [piece for piece in added if piece in kept]
         kept |= rescued
 
 
-def _is_plain(piece: Piece) -> bool:
+def _is_constant(reply: Reply, piece: Piece, defined: set[str]) -> bool:
+    is_upper = any(name.isupper() and len(name) > 1 for name in piece.usage.binds)
+    return is_upper and _may_bind(reply, piece) and not piece.usage.calls_now & defined
+
+
+def is_plain(piece: Piece) -> bool:
     inside = statements([piece.node], enter=False)
     return not names.is_main_guard(piece.node) and not any(isinstance(x, Definition | Import) for x in inside)
 
 
-def _shows_off(piece: Piece, defined: set[str], wanted: Collection[str]) -> bool:
+def _shows_off(reply: Reply, piece: Piece, defined: set[str], wanted: Collection[str]) -> bool:
     node = piece.node
     if names.is_main_guard(node):
         return not _starts_program(piece)
@@ -127,7 +156,7 @@ def _shows_off(piece: Piece, defined: set[str], wanted: Collection[str]) -> bool
     if isinstance(node, ast.ClassDef):
         return any(names.last_name(base) == "TestCase" for base in node.bases) and node.name not in wanted
     if isinstance(node, ast.Expr) and not is_text(node):
-        return _is_example_call(node.value, piece, defined)
+        return _is_example_call(reply, node.value, piece, defined)
     return is_demo(piece) and not (piece.usage.binds & set(wanted) and not piece.usage.calls_now & {"input"})
 
 
@@ -143,10 +172,20 @@ def _starts_program(guard: Piece) -> bool:
     return bool(mentioned & _COMMAND_LINE) or any(map(_ENTRY.search, usage.calls))
 
 
-def _is_example_call(value: ast.expr, piece: Piece, defined: set[str]) -> bool:
+def _is_example_call(reply: Reply, value: ast.expr, piece: Piece, defined: set[str]) -> bool:
     if not isinstance(value, ast.Call) or is_demo(piece):
         return True
     if isinstance(value.func, ast.Name) and value.func.id in defined:
         passes_code = any(isinstance(arg, ast.Name) and arg.id in defined for arg in value.args)
-        return not (passes_code or SET_UP.match(value.func.id))
+        return not (passes_code or SET_UP.match(value.func.id) or _prepares(reply, value, piece))
     return names.last_name(value) in ("run", "exit", "testmod") and bool(piece.usage.calls_now & defined)
+
+
+def _prepares(reply: Reply, call: ast.Call, piece: Piece) -> bool:
+    """Whether a call of the file's own function is there for its effect. It takes two signs of that."""
+    name = names.last_name(call)
+    if name in reply.showy or _ENTRY.search(name) or reply.calls_declared(piece):
+        return False
+    is_above = piece.node.lineno < reply.last_definition
+    changes_state = bool(reply.helpers_run(piece).changes)
+    return sum((is_above, changes_state, not (call.args or call.keywords))) >= 2

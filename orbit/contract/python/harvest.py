@@ -12,9 +12,7 @@ from orbit.contract.python.definitions import (
     elision,
     is_echo,
     is_empty,
-    only_passes,
     promises_more,
-    returns_none,
 )
 from orbit.contract.python.demo import before_demo, module_code
 from orbit.contract.python.matching import candidates
@@ -23,6 +21,7 @@ from orbit.contract.python.reply import Reply, read_reply
 from orbit.contract.python.rewrite import graft
 from orbit.contract.python.skeleton import Skeleton, Slot
 from orbit.contract.python.source import (
+    Definition,
     Function,
     Source,
     Unparsable,
@@ -30,11 +29,11 @@ from orbit.contract.python.source import (
     is_dots,
     is_text,
     normalised,
+    parse,
     split_lines,
 )
 from orbit.contract.python.support import Supplies
-
-_ERROR_ENDINGS = ("Error", "Exception", "Warning", "Exit", "Interrupt", "StopIteration")
+from orbit.contract.python.unwritten import may_be_empty, stub_in_use, unwritten
 
 
 class _Refused(Exception):
@@ -51,7 +50,7 @@ class _Taken:
 
 def harvest(skeleton: Skeleton, code: str, around: Surroundings) -> Harvest:
     try:
-        return _harvest(Reply(read_reply(code, skeleton), skeleton, around))
+        return _harvest(Reply(read_reply(code, skeleton, around), skeleton, around))
     except Unparsable as error:
         line = "".join(split_lines(normalised(code))[error.line - 1 : error.line]).strip()[:120]
         shown = f": `{line}`" if line and line.isprintable() else ""
@@ -72,12 +71,18 @@ def _harvest(reply: Reply) -> Harvest:
         except Unparsable as error:
             problems.append(Problem(slot.id, f"`{slot.id.name}` cannot be used: {error.reason}."))
             continue
-        if taken:
+        if taken and (stub := stub_in_use(reply, taken.code, taken.support)):
+            problems.append(Problem(slot.id, f"`{stub}` has no implementation. Write its body."))
+        elif taken:
             fills.append(Fill(slot.id, taken.code, tuple(Support(x.code, x.owner) for x in taken.support)))
             used.update(taken.support, taken.own)
             mends += taken.mends
     if fills and not problems:
         mends += _dropped([piece for piece in reply.added if piece not in used])
+        holes = {slot.node for slot in reply.skeleton.slots}
+        for found in (found for found in reply.definitions if found.role == "class"):
+            if (given := reply.skeleton.classes.get(found.name)) and given.node not in holes:
+                mends += _dropped_from_header(found, given.node)
     return Harvest(tuple(fills), tuple(problems), tuple(dict.fromkeys(mends)))
 
 
@@ -89,6 +94,15 @@ def _dropped(unused: list[Piece]) -> Iterator[str]:
             yield f"dropped the unused {name}"
         elif not is_text(piece.node):
             yield "dropped demo code" if not piece.owner else "dropped unused class attributes"
+
+
+def _dropped_from_header(found: Defined, kept: ast.stmt) -> Iterator[str]:
+    assert isinstance(kept, Definition)
+    for kind, field in (("decorator", "decorator_list"), ("base", "bases"), ("class argument", "keywords")):
+        ours = {ast.unparse(node) for node in getattr(kept, field, ())}
+        for text in map(ast.unparse, getattr(found.node, field, ())):
+            if text not in ours:
+                yield f"dropped the {kind} {text} of {found.name}"
 
 
 def _definition(reply: Reply, supplies: Supplies, slot: Slot) -> _Taken | None:
@@ -116,11 +130,9 @@ def _grafted(reply: Reply, supplies: Supplies, wanted: Defined, found: Defined) 
     extras: tuple[str, ...] = ()
     mends = []
     if isinstance(wanted.node, Function) and isinstance(found.node, Function):
-        if fault := _unwritten(source, wanted, found):
+        if fault := unwritten(source, wanted, found):
             raise _Refused(fault)
         extras = _extra_parameters(wanted, wanted.node, found.node)
-        if set(found.decorators) - set(wanted.decorators):
-            mends.append(f"dropped a decorator that the interface does not give {wanted.name}")
     else:
         _check_class(reply, wanted, found)
     if set(wanted.decorators) - set(found.decorators):
@@ -129,18 +141,9 @@ def _grafted(reply: Reply, supplies: Supplies, wanted: Defined, found: Defined) 
     if skeleton.source.indent(wanted.node):
         wrapped = Source(f"if True:\n{hole}")
         hole = wrapped.moved(2, len(wrapped.lines), skeleton.source.indent(wanted.node), "")
-    code = graft(hole, source.code(found.node), extras, keep_bases=wanted.role == "class")
+    code = graft(hole, source.code(found.node), extras)
+    mends += _dropped_from_header(found, parse(code).body[0])
     return _Taken(code, supplies.needs(code, wanted), mends=tuple(mends))
-
-
-def _unwritten(source: Source, wanted: Defined, found: Defined) -> str | None:
-    """Why a function does not count as written."""
-    if not is_empty(found.node):
-        elided = any(map(is_dots, found.node.body))
-        return f"`{wanted.name}` leaves code out (`...`). Write all of it." if elided else None
-    if returns_none(wanted.node) and only_passes(source, found.node):
-        return None
-    return f"`{wanted.name}` has no implementation. Write its body."
 
 
 def _extra_parameters(wanted: Defined, ours: Function, theirs: Function) -> tuple[str, ...]:
@@ -156,16 +159,8 @@ def _extra_parameters(wanted: Defined, ours: Function, theirs: Function) -> tupl
     return ()
 
 
-def _is_exception(reply: Reply, found: Defined) -> bool:
-    lineage = {found.node.name}
-    for each in (found, *reversed(reply.skeleton.definitions)):
-        if isinstance(each.node, ast.ClassDef) and each.node.name in lineage:
-            lineage.update(map(names.last_name, each.node.bases))
-    return any(name.endswith(_ERROR_ENDINGS) for name in lineage)
-
-
 def _check_class(reply: Reply, wanted: Defined, found: Defined) -> None:
-    if is_empty(found.node) and not (_is_exception(reply, wanted) or _is_exception(reply, found)):
+    if is_empty(found.node) and not may_be_empty(reply, wanted, found):
         raise _Refused(f"The class `{wanted.name}` is empty. Write its body.")
     _check_written(reply, [found.node], wanted.owner)
 
@@ -181,7 +176,7 @@ def _check_written(reply: Reply, body: list[ast.stmt], owner: str = "") -> None:
         if (
             any(map(is_dots, found.node.body))
             or (promises_more(source, found.node) and not found.parent)
-            or (promised and _unwritten(source, found, found))
+            or (promised and unwritten(source, found, found))
         ):
             name = f"{owner}.{found.name}" if owner else found.name
             raise _Refused(f"`{name}` has no implementation. Write its body.")

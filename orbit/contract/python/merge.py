@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from orbit.contract.base import Fill, Fills, HoleId, Support
 from orbit.contract.python import names
 from orbit.contract.python.definitions import CONSTRUCTORS
-from orbit.contract.python.piece import Piece, pieces
+from orbit.contract.python.piece import Piece, essence, pieces
 from orbit.contract.python.skeleton import Skeleton, Slot
 from orbit.contract.python.source import Definition, Function, Source, Unparsable, after_docstring, indented
 
@@ -83,19 +83,24 @@ def _support(fill: Fill) -> list[Piece]:
 def _is_given(entry: Shared, skeleton: Skeleton) -> bool:
     """Whether the interface has come to define this support since its fill was stored."""
     piece = entry.piece
+    if piece.owner and piece.accessor and piece.usage.binds & skeleton.members.get(piece.owner, set()):
+        return not skeleton.lacks_accessor(f"{piece.owner}.{min(piece.usage.binds)}", piece.accessor)
     if piece.owner:
         return piece.owner not in skeleton.members or bool(piece.usage.binds & skeleton.members[piece.owner])
     if entry.is_fill and not piece.is_import:
         return isinstance(piece.node, Definition) and piece.node.name in skeleton.names
+    if not entry.is_fill and not piece.usage.binds:
+        return any(essence(node) == essence(piece.node) for node in skeleton.body)
     dotted = isinstance(piece.node, ast.Import) and "." in piece.node.names[0].name
     binds = piece.usage.binds - {"*"}
     return bool(binds) and binds <= skeleton.runtime_names and not dotted and not entry.is_fill
 
 
 def _identity(piece: Piece) -> str:
-    """A special method cannot be renamed, so a class gets one of each."""
-    if piece.owner and isinstance(piece.node, Function) and names.is_dunder(piece.node.name):
-        return f"{piece.owner}.{piece.node.name}"
+    """A special method, an accessor or a configuration cannot be renamed, so a class gets one of each."""
+    is_special = isinstance(piece.node, Function) and names.is_dunder(piece.node.name)
+    if piece.owner and (is_special or piece.accessor or piece.is_configuration):
+        return f"{piece.owner}.{min(piece.usage.binds)} {piece.accessor}"
     return piece.key
 
 
@@ -138,6 +143,8 @@ def _is_for_types(piece: Piece) -> bool:
 
 
 def _lasting_names(piece: Piece) -> set[str]:
+    if piece.accessor or piece.is_configuration:
+        return set()
     loop = names.bound([piece.node.target]) if isinstance(piece.node, ast.For) else set()
     return {name for name in piece.usage.binds - loop if name != "*" and not names.is_dunder(name)}
 

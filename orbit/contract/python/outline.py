@@ -34,7 +34,9 @@ def docstring(source: Source, node: Definition | ast.Module, indent: str) -> str
 def assignment(source: Source, node: ast.Assign | ast.AnnAssign, limit: int = SHORT) -> str:
     """The statement on one line, with `...` for a value that is long or is code."""
     text = _one_line(source, node)
-    if node.value is None or (len(text) <= limit and not isinstance(node.value, ast.Lambda)):
+    if node.value is None or (
+        len(text) <= limit and not any(isinstance(x, ast.Lambda) for x in ast.walk(node))
+    ):
         return text
     return without_value(node)
 

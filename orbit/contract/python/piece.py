@@ -32,6 +32,17 @@ class Piece:
         return isinstance(self.node, Import)
 
     @property
+    def accessor(self) -> str:
+        """`setter` or `deleter`, if it is that part of a property."""
+        decorators = map(names.last_name, getattr(self.node, "decorator_list", ()))
+        return next((name for name in decorators if name in ("setter", "deleter")), "")
+
+    @property
+    def is_configuration(self) -> bool:
+        """Whether it is a member in which a framework looks for a class's settings."""
+        return bool(self.owner and self.usage.binds & {"model_config", "Config", "Meta", "__tablename__"})
+
+    @property
     def is_late(self) -> bool:
         return self.is_import and LATE in self.code
 

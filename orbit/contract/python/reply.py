@@ -1,6 +1,7 @@
 """A reply's code, set against the skeleton to find what it adds."""
 
 import ast
+import sys
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from orbit.contract.python.piece import LATE, Piece, essence, single_imports
 from orbit.contract.python.skeleton import Skeleton
 from orbit.contract.python.source import (
     Definition,
+    Function,
     Import,
     Source,
     Unparsable,
@@ -29,8 +31,10 @@ from orbit.contract.python.source import (
 # libcst's parser overflows the native stack on trees that Python still accepts.
 _MAX_DEPTH = 180
 
+_TYPE_MODULES = ("typing.", "typing_extensions.", "collections.abc.")
 
-def read_reply(code: str, skeleton: Skeleton) -> Source:
+
+def read_reply(code: str, skeleton: Skeleton, around: Surroundings) -> Source:
     """The reply in one layout. Raises Unparsable, with a line of the text as it was given."""
     source = Source(code)
     level: list[ast.AST] = [source.tree]
@@ -39,7 +43,7 @@ def read_reply(code: str, skeleton: Skeleton) -> Source:
     if level:
         raise Unparsable(max(getattr(node, "lineno", 1) for node in level), "the code is nested too deeply")
     text = formatted(source.text, "double")
-    if clashes := _clashing_imports(source, skeleton):
+    if clashes := _clashing_imports(source, skeleton, around):
         from orbit.contract.python.rewrite import renamed
 
         text = renamed(text, clashes)
@@ -49,20 +53,31 @@ def read_reply(code: str, skeleton: Skeleton) -> Source:
         return source
 
 
-def _clashing_imports(reply: Source, skeleton: Skeleton) -> tuple[tuple[str, str], ...]:
-    """New names for such as `datetime`, where one side means the module and the other its class."""
+def _clashing_imports(reply: Source, skeleton: Skeleton, around: Surroundings) -> tuple[tuple[str, str], ...]:
+    """New names for what the two sides import from different places, as `sleep` from `time` and `asyncio`."""
 
     def meanings(body: list[ast.stmt]) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
         for node in (node for node in statements(body, enter=False) if isinstance(node, Import)):
             for alias, target in zip(node.names, names.import_targets(node, skeleton.package), strict=False):
-                found.setdefault(names.alias_name(alias), set()).add(target)
+                name = names.alias_name(alias)
+                meaning = name if isinstance(node, ast.Import) and not alias.asname else target
+                is_type = target.startswith(_TYPE_MODULES)
+                found.setdefault(name, set()).add(f"typing.{alias.name}" if is_type else meaning)
         return found
 
     ours, theirs = meanings(skeleton.body), meanings(reply.tree.body)
     clash = (name for name in theirs if name in ours and not ours[name] & theirs[name])
+    # Any other import is a guess at the project's layout, which the interface knows better.
+    real = sys.stdlib_module_names | around.packages
     return tuple(
-        (name, f"{name}_") for name in clash if ours[name] | theirs[name] == {name, f"{name}.{name}"}
+        (name, f"{name}_")
+        for name in clash
+        if name != "*"
+        and (
+            ours[name] | theirs[name] == {name, f"{name}.{name}"}
+            or all(target.partition(".")[0] in real for target in theirs[name])
+        )
     )
 
 
@@ -74,6 +89,48 @@ class Reply:
         self._planned = {module.partition(".")[0] for module in around.modules}
         self.added = [*self._module_pieces(), *self._member_pieces()]
         """Its statements that the skeleton does not have, in order, with one import to a name."""
+
+    @cached_property
+    def showy(self) -> set[str]:
+        """The added functions that print or assert."""
+        return {
+            piece.node.name
+            for piece in self.added
+            if isinstance(piece.node, Function)
+            and ("print" in piece.usage.calls or any(isinstance(x, ast.Assert) for x in ast.walk(piece.node)))
+        }
+
+    @cached_property
+    def last_definition(self) -> int:
+        """The line below which examples are to be expected. A function that shows off is one of them."""
+        shows = self.showy - set(self.skeleton.exports)
+        return max((x.node.lineno for x in self.definitions if x.node.name not in shows), default=0)
+
+    @cached_property
+    def read_by_definitions(self) -> set[str]:
+        return names.usage(*(found.node for found in self.definitions if not found.parent)).reads
+
+    @cached_property
+    def read_anywhere(self) -> set[str]:
+        return names.usage(*self.source.tree.body).reads
+
+    def helpers_run(self, piece: Piece) -> names.Usage:
+        """What the added functions do that running this statement calls, directly or not."""
+        helpers = {x.node.name: x for x in self.added if isinstance(x.node, Function) and not x.owner}
+        found = names.Usage()
+        waiting = piece.usage.calls_now & piece.usage.reads_now
+        while waiting:
+            if helper := helpers.pop(waiting.pop(), None):
+                found.changes |= helper.usage.changes
+                found.calls |= helper.usage.calls & helper.usage.reads
+                waiting |= found.calls & helpers.keys()
+        return found
+
+    def calls_declared(self, piece: Piece) -> bool:
+        """Whether running this statement calls an export, or a function or class that has a hole."""
+        declared = {slot.id.name.partition(".")[0] for slot in self.skeleton.slots if slot.defined}
+        called = (piece.usage.calls_now & piece.usage.reads_now) | self.helpers_run(piece).calls
+        return bool(called & {*declared, *self.skeleton.exports})
 
     def _piece(self, node: ast.stmt, owner: str = "") -> Piece:
         """The statement and the comments above it, less those that only repeat the view."""
@@ -143,12 +200,13 @@ class Reply:
             ):
                 for node in after_docstring(found.node):
                     binds = names.bound([node])
-                    if (
-                        binds
-                        and not binds & self.skeleton.members[found.name]
-                        and not is_echo(self.source, node)
-                    ):
+                    is_new = not binds & self.skeleton.members[found.name] or self._is_new_accessor(node)
+                    if binds and is_new and not is_echo(self.source, node):
                         yield self._piece(node, found.name)
+
+    def _is_new_accessor(self, node: ast.stmt) -> bool:
+        accessors = (x for x in self.definitions if x.node is node and x.role in ("setter", "deleter"))
+        return any(self.skeleton.lacks_accessor(found.name, found.role) for found in accessors)
 
 
 def _is_typing_block(node: ast.If) -> bool:

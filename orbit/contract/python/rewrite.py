@@ -8,8 +8,10 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
 import libcst as cst
+from libcst.helpers import get_full_name_for_node
 from libcst.metadata import BuiltinScope, ClassScope, GlobalScope, MetadataWrapper, ScopeProvider
 
+from orbit.contract.python.definitions import WRAPPERS
 from orbit.contract.python.source import Unparsable, parse
 
 
@@ -51,10 +53,10 @@ def _without_docstring(body: Sequence[cst.BaseStatement]) -> list[cst.BaseStatem
 
 
 @lru_cache(maxsize=2048)
-def graft(hole: str, offer: str, extras: tuple[str, ...] = (), *, keep_bases: bool = False) -> str:
+def graft(hole: str, offer: str, extras: tuple[str, ...] = ()) -> str:
     """The definition `hole`, whose last statement is a stand-in, with the body of the definition `offer`.
 
-    The parameters named in `extras` come along, and with `keep_bases` so do a class's bases and decorators.
+    The parameters named in `extras` come along, as do the bases and decorators that extend those of `hole`.
     """
     module = _module(hole)
     ours, theirs = _definition(module), _definition(_module(offer))
@@ -71,11 +73,30 @@ def graft(hole: str, offer: str, extras: tuple[str, ...] = (), *, keep_bases: bo
     ours = ours.with_changes(body=_block(ours).with_changes(body=body, footer=_block(theirs).footer))
     if isinstance(ours, cst.FunctionDef) and isinstance(theirs, cst.FunctionDef) and extras:
         ours = ours.with_changes(params=_widened(ours.params, theirs.params, extras))
-    if isinstance(ours, cst.ClassDef) and isinstance(theirs, cst.ClassDef) and keep_bases:
-        if not ours.bases and not ours.keywords:
+    if isinstance(ours, cst.ClassDef) and isinstance(theirs, cst.ClassDef):
+        if _spelled([*ours.bases, *ours.keywords]) < _spelled([*theirs.bases, *theirs.keywords]):
             ours = ours.with_changes(bases=theirs.bases, keywords=theirs.keywords)
-        ours = ours.with_changes(decorators=ours.decorators or theirs.decorators)
+        decorators = [_extended(each, theirs.decorators) for each in ours.decorators]
+        ours = ours.with_changes(decorators=decorators or theirs.decorators)
+    elif not ours.decorators:
+        ours = ours.with_changes(decorators=[x for x in theirs.decorators if _call(x)[0] in WRAPPERS])
     return module.code_for_node(ours)
+
+
+def _spelled(args: Sequence[cst.Arg]) -> set[tuple[str, str]]:
+    code = cst.Module([]).code_for_node
+    return {(arg.keyword.value if arg.keyword else "", code(arg.value)) for arg in args}
+
+
+def _call(node: cst.Decorator) -> tuple[str, set[tuple[str, str]]]:
+    """A decorator's last name and its arguments."""
+    name = (get_full_name_for_node(node.decorator) or "").rpartition(".")[2]
+    return name, _spelled(node.decorator.args if isinstance(node.decorator, cst.Call) else ())
+
+
+def _extended(ours: cst.Decorator, offered: Sequence[cst.Decorator]) -> cst.Decorator:
+    name, args = _call(ours)
+    return next((each for each in offered if _call(each)[0] == name and _call(each)[1] > args), ours)
 
 
 def _widened(ours: cst.Parameters, theirs: cst.Parameters, extras: Collection[str]) -> cst.Parameters:

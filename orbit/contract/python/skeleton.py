@@ -199,6 +199,11 @@ class Skeleton:
                 found.append(Doctest(name if seen[name] == 1 else f"{name}#{seen[name]}", text))
         return tuple(found)
 
+    def lacks_accessor(self, name: str, role: str) -> bool:
+        """Whether it declares the property `name` without this setter or deleter."""
+        parts = [found for found in self.definitions if found.name == name]
+        return any("property" in x.decorators for x in parts) and all(x.role != role for x in parts)
+
     def head(self, node: Definition) -> str:
         """A hole's header, docstring and comments: all that stands before its body."""
         source = self.source

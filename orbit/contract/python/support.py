@@ -8,6 +8,8 @@ from functools import cached_property
 
 from orbit.contract.python import names
 from orbit.contract.python.definitions import (
+    PLAIN_BASES,
+    WRAPPERS,
     Defined,
     is_empty,
     only_passes,
@@ -15,6 +17,7 @@ from orbit.contract.python.definitions import (
 from orbit.contract.python.demo import SET_UP, before_demo
 from orbit.contract.python.piece import Piece
 from orbit.contract.python.reply import Reply
+from orbit.contract.python.set_up import set_up
 from orbit.contract.python.source import (
     Definition,
     Function,
@@ -22,7 +25,11 @@ from orbit.contract.python.source import (
     parse,
 )
 
-_PLAIN_BASES = frozenset({"object", "Generic", "ABC", "Protocol", "NamedTuple", "Enum", "BaseModel"})
+_PLAIN_DECORATORS = frozenset(
+    {"staticmethod", "classmethod", "property", "cached_property", "setter", "deleter", "abstractmethod"}
+    | WRAPPERS
+)
+"""Decorators that hand a method to no framework."""
 
 
 class Supplies:
@@ -47,6 +54,14 @@ class Supplies:
         usable = set(found.values())
         return [piece for piece in self._reply.added if piece in usable]
 
+    @cached_property
+    def _set_up(self) -> dict[Piece, set[str]]:
+        return {
+            piece: subjects
+            for piece, subjects in set_up(self._reply, self._usable).items()
+            if not self._calls_own_method(piece)
+        }
+
     def setting_up(self, name: str, *, within: Iterable[Piece] | None = None) -> list[Piece]:
         """The module's statements that bind `name` or build up its value."""
         candidates = [piece for piece in (self._usable if within is None else within) if not piece.owner]
@@ -70,8 +85,10 @@ class Supplies:
     def _is_example(self, piece: Piece) -> bool:
         """Whether it calls one of the file's public functions or methods and throws the result away."""
         called = names.last_name(piece.node.value) if isinstance(piece.node, ast.Expr) else ""
-        if called in self._skeleton.names:
-            return True
+        return called in self._skeleton.names or self._calls_own_method(piece)
+
+    def _calls_own_method(self, piece: Piece) -> bool:
+        called = names.last_name(piece.node.value) if isinstance(piece.node, ast.Expr) else ""
         methods = {found.name for found in self._reply.definitions if found.parent}
         is_own = (
             isinstance(piece.node, ast.Expr) and f"{names.root_name(piece.node.value)}.{called}" in methods
@@ -113,7 +130,9 @@ class Supplies:
                 imports = [piece for piece in self._usable if piece.is_import and name in piece.usage.binds]
                 found = [] if name in self._skeleton.variables else imports
             else:
-                found = self.setting_up(name)
+                found = self.setting_up(name) + [
+                    x for x, subjects in self._set_up.items() if name in subjects
+                ]
                 found = found if any(name in piece.usage.binds for piece in found) else []
             self._provided[name] = found
         return self._provided[name]
@@ -136,10 +155,17 @@ class Supplies:
 
     def _implied(self, found: Defined | None) -> Iterator[Piece]:
         """What a definition relies on without naming it."""
+        yield from (piece for piece, subjects in self._set_up.items() if not subjects)
+        with_holes = {slot.defined.owner for slot in self._skeleton.slots if slot.defined}
         for piece in self._usable:
             if piece.owner:
-                if found and piece.owner == found.owner and self._is_hook(piece):
+                is_own = found is not None and piece.owner == found.owner
+                if (is_own and self._is_hook(piece)) or (
+                    (is_own or piece.owner not in with_holes) and self._is_declarative(piece)
+                ):
                     yield piece
+            elif any(_registers_with(piece, name) for name in self._registries):
+                yield piece
             elif piece.is_import:
                 if piece.usage.binds & self._missing_in_skeleton:
                     yield piece
@@ -148,6 +174,19 @@ class Supplies:
                 assigns = isinstance(piece.node, ast.Assign) and name in piece.usage.changes_now
                 if _registers_with(piece, name) or (assigns and not self._sets_given_member(piece, name)):
                     yield piece
+
+    @cached_property
+    def _registries(self) -> set[str]:
+        """The interface's objects that a decorator can hand a definition to, as `@app.get` does."""
+        holes = {slot.node for slot in self._skeleton.slots}
+        return names.bound(x for x in self._skeleton.body if x not in holes and not isinstance(x, ast.Import))
+
+    def _is_declarative(self, piece: Piece) -> bool:
+        """Whether an added member takes effect by standing in its class, as a validator does."""
+        decorators = {names.last_name(each) for each in getattr(piece.node, "decorator_list", ())}
+        completes = piece.accessor and piece.usage.binds & self._skeleton.members[piece.owner]
+        is_registered = isinstance(piece.node, Function) and decorators - _PLAIN_DECORATORS
+        return bool(piece.is_configuration or completes or is_registered)
 
     def _sets_given_member(self, piece: Piece, owner: str) -> bool:
         targets = {names.last_name(target) for target in getattr(piece.node, "targets", ())}
@@ -170,7 +209,7 @@ class Supplies:
         bases = {names.last_name(base) for base in getattr(owner.node, "bases", ())}
         if node.name == "__init__":
             return not ({"dataclass", "define", "frozen"} & set(owner.decorators) or "NamedTuple" in bases)
-        return names.is_dunder(node.name) or bool(bases - _PLAIN_BASES - self._skeleton.members.keys())
+        return names.is_dunder(node.name) or bool(bases - PLAIN_BASES - self._skeleton.members.keys())
 
 
 def _registers_with(piece: Piece, name: str) -> bool:
