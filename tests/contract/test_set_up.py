@@ -35,6 +35,7 @@ F = "def f(): ..."
         (f"T = []\nT.append(0)\n{F}", "T = []\nT.append(0)\ndef f(): return len(T)\nT.append(5)\nprint(f())"),
         (F, "items = [0]\ndef f(): return len(items)\n# Example usage\nitems = [1, 2, 3]\nprint(f())"),
         (None, "items = [0]\ndef f(): return len(items)\n# Example usage\nitems = [1, 2, 3]\nprint(f())"),
+        (None, "def test_link(x):\n    assert x\n    return x\ndef f(): return test_link(1)"),
         (None, "T = []\ndef seed(): T.append(0)\nseed()\ndef f(): return len(T)"),
         (None, "try:\n    n = int('x')\nexcept ValueError:\n    print('bad')\n    n = 1\ndef f(): return n"),
         (F, "try:\n    n = int('x')\nexcept ValueError:\n    print('bad')\n    n = 1\ndef f(): return n"),
@@ -136,3 +137,10 @@ def test_a_body_that_is_meant_to_be_empty_is_taken(interface, reply):
 
 def test_a_stub_hides_a_lambda_inside_a_table():
     assert contract(None).stub("OPS = {'+': lambda a: a + 1}\n", Detail.FULL, ()) == "OPS = ...\n"
+
+
+def test_a_helper_that_is_called_for_its_effect_outside_the_module(tmp_path):
+    marker = tmp_path / "made"
+    reply = f"import os\ndef init_db(): os.mkdir({str(marker)!r})\ninit_db()\ndef f(): return 1"
+    run(built(contract(F), reply))
+    assert marker.is_dir()

@@ -102,6 +102,8 @@ def _is_idle_import(piece: Piece, wanted: set[str], is_package: bool) -> bool:
 def _without_demo(reply: Reply, added: list[Piece], defined: set[str], wanted: set[str]) -> list[Piece]:
     real = set(before_demo(reply))
     demo = {piece for piece in added if _shows_off(reply, piece, defined, wanted)}
+    in_use = set[str]().union(*(piece.usage.reads for piece in added if piece not in demo))
+    demo -= {x for x in demo if isinstance(x.node, Function) and x.node.name in in_use}
     demo |= {x for x in added if x.usage.binds and is_plain(x) and not is_demo(x) and x not in real}
     constants = {piece for piece in added if _is_constant(reply, piece, defined)}
     demo -= {piece for piece in constants if is_demo(piece)}
