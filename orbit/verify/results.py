@@ -101,7 +101,7 @@ def _result(verdict: Verdict, journal: Journal, project: Project, wording: Wordi
         log=wording.log(verdict),
         frames=frames,
         ran=ran,
-        called=frozenset(activity.called),
+        lines=frozenset(activity.lines),
         used=frozenset(used & project.files.keys()),
         holes=frozenset(activity.holes),
     )
