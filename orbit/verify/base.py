@@ -62,8 +62,8 @@ class Result:
     """The traceback's frames in the workspace, outermost first."""
     ran: frozenset[Place] = frozenset()
     """The first line of each function that ran, also in fixtures, threads and Python subprocesses."""
-    lines: frozenset[Place] = frozenset()
-    """Lines of those functions that ran. Some are missed after a crash, in a subprocess or a hot loop."""
+    called: frozenset[Place] = frozenset()
+    """The lines that called those functions. They show branches, for less than tracing lines costs."""
     used: frozenset[str] = frozenset()
     """Files of the workspace that the test's module or the test imported, ran or opened."""
     holes: frozenset[HoleId] = frozenset()

@@ -21,7 +21,7 @@ _UNEXPLAINED = 4
 """The power by which the share of failures that a function did not take part in speaks for it."""
 _LOADED_ONLY = 0.6
 """Every test loads a constant, so that says less than a call does."""
-_BY_LINE = 0.6
+_BY_LINE = 0.7
 _SEVERAL = 0.6
 """How much less likely several faults are than one, on equal evidence."""
 _INNERMOST_FRAME = 0.3

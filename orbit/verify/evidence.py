@@ -80,7 +80,7 @@ def interpret(report: Report, files: Mapping[str, Tested]) -> dict[Check, tuple[
     def finding(result: Result) -> Finding:
         loaded = frozenset(hole for path in result.used for hole in standing.get(path, ()))
         frames = (holes_at([frame]) for frame in result.frames)
-        spots = frozenset(spot for place in result.ran | result.lines for spot in spots_at(place))
+        spots = frozenset(spot for place in result.ran | result.called for spot in spots_at(place))
         return Finding(result, holes_at(result.ran), loaded, tuple(filter(None, frames)), spots)
 
     return {check: tuple(map(finding, results)) for check, results in report.results.items()}

@@ -44,14 +44,14 @@ class Verdict(BaseModel, frozen=True):
 @dataclass
 class Activity:
     ran: set[Place] = field(default_factory=set)
-    lines: set[Place] = field(default_factory=set)
+    called: set[Place] = field(default_factory=set)
     opened: set[str] = field(default_factory=set)
     holes: set[HoleId] = field(default_factory=set)
     needs: set[str] = field(default_factory=set)
 
     def add(self, other: "Activity") -> None:
         self.ran |= other.ran
-        self.lines |= other.lines
+        self.called |= other.called
         self.opened |= other.opened
         self.holes |= other.holes
         self.needs |= other.needs
@@ -74,7 +74,7 @@ class Journal:
             "begin": self._begin,
             "end": self._end,
             "ran": lambda place: self._note(Activity(ran={Place(str(place[0]), int(place[1]))})),
-            "lines": lambda of: self._note(Activity(lines={Place(str(of[0]), int(line)) for line in of[1]})),
+            "called": lambda place: self._note(Activity(called={Place(str(place[0]), int(place[1]))})),
             "opened": lambda path: self._note(Activity(opened={str(path)})),
             "needs": lambda scope: self._note(Activity(needs={str(scope)})),
             "result": lambda verdict: self.verdicts.append(Verdict.model_validate(verdict)),
@@ -132,7 +132,7 @@ class Journal:
                 total.holes |= scope.holes
                 if with_imports or current == name or current.startswith("fixture:"):
                     total.ran |= scope.ran
-                    total.lines |= scope.lines
+                    total.called |= scope.called
                 waiting.extend(scope.needs)
         return total
 

@@ -101,7 +101,7 @@ def _result(verdict: Verdict, journal: Journal, project: Project, wording: Wordi
         log=wording.log(verdict),
         frames=frames,
         ran=ran,
-        lines=frozenset(activity.lines),
+        called=frozenset(activity.called),
         used=frozenset(used & project.files.keys()),
         holes=frozenset(activity.holes),
     )

@@ -255,12 +255,12 @@ def test_without_fork_each_job_has_a_new_interpreter(open_gate):
     assert list(open_gate(means=Means(fork=False)).outcomes(files).values()) == ["failed", "passed"]
 
 
-def test_lines_are_recorded_but_not_what_ran_only_to_word_a_failure(gate):
+def test_call_sites_are_recorded_but_not_what_ran_only_to_word_a_failure(gate):
     lib = "class A:\n    def __repr__(self):\n        return name()\ndef name(): return 'a'\n"
     lib += "def make(x):\n    if x:\n        return one()\n    return A()\ndef one(): return 1\n"
     tests = "from lib import make\ndef test_a(): assert make(1) == 1\ndef test_b(): assert make(0) == 1\n"
     results = gate({"lib.py": lib, "test_a.py": tests})
     taken, failed = results["test_a.py::test_a"], results["test_a.py::test_b"]
-    assert {line for path, line in taken.lines if path == "lib.py"} == {6, 7, 9}
+    assert {line for path, line in taken.called if path == "lib.py"} == {7}
     assert {line for path, line in failed.ran if path == "lib.py"} == {5}
     assert "assert a == 1" in failed.message

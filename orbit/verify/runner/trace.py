@@ -1,8 +1,7 @@
 """Writes to the journal which of the workspace's functions run, and which of its files are used.
 
 Each fact is appended when it first occurs in a scope, so a crash loses nothing, and threads and subprocesses
-need no channel of their own. Lines only sharpen blame, and are written when a scope begins or ends.
-Every Python subprocess of a test imports this module, so it imports little.
+need no channel of their own. Every Python subprocess of a test imports this module, so it imports little.
 """
 
 from __future__ import annotations
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 _CO_OPTIMIZED = 1  # set for functions, and not for the bodies of modules and classes
-_MOST_REPEATS = 2000
 _REPORTERS = ("_pytest.", "unittest.")
 
 
@@ -32,8 +30,8 @@ class Tracer:
         self._scoped = scoped
         self.imported: set[str] = set()
         self._said: set[str] = set()
-        self._seen: dict[int, tuple[CodeType, object]] = {}
-        self._lines: dict[str, set[int]] = {}
+        self._seen: dict[tuple[int, int, int], CodeType] = {}
+        self._paths: dict[str, str | None] = {}
         self._describing = False
         self._on_call = self._call_hook()
 
@@ -61,9 +59,6 @@ class Tracer:
 
     def mark(self, edge: str, scope: str) -> None:
         """Begin or end a scope."""
-        lines, self._lines = self._lines, {}
-        for path, numbers in list(lines.items()):
-            self.write(f'{{"lines":[{_quote(path)},{list(filter(None, list(numbers)))}]}}')
         self._said.clear()
         self._seen.clear()
         self._describing = False
@@ -95,42 +90,34 @@ class Tracer:
             # A library is known by its globals, because reading `f_code` calls the audit hook as well.
             if id(frame.f_globals) in libraries or self._describing:
                 return None
-            code = frame.f_code
-            if id(code) in seen:
-                return seen[id(code)][1]
-            path = self.relative(code.co_filename)
+            code, caller = frame.f_code, frame.f_back or frame
+            call = (id(code), id(caller.f_globals), caller.f_lasti)
+            if call in seen:
+                return None
+            path = self._path_of(code.co_filename)
             if path is None:
-                seen[id(code)] = code, None
+                seen[call] = code
                 file = frame.f_globals.get("__file__")
                 if file and self.relative(file) is None:
                     libraries[id(frame.f_globals)] = frame.f_globals
                 return None
             if code.co_name == "<module>":
                 return self._enter_module(frame, path)
-            caller = frame.f_back or frame
             if code.co_name == "__repr__" and str(caller.f_globals.get("__name__")).startswith(_REPORTERS):
                 return self._describe(frame)
-            hook = self._line_hook(code, path) if _is_function(code) and self._scoped else None
-            seen[id(code)] = code, hook
+            seen[call] = code
             if _is_function(code):
                 self._say(f'{{"ran":[{_quote(path)},{code.co_firstlineno}]}}')
-            return hook
+                if origin := self._path_of(caller.f_code.co_filename):
+                    self._say(f'{{"called":[{_quote(origin)},{caller.f_lineno or 0}]}}')
+            return None
 
         return on_call
 
-    def _line_hook(self, code: CodeType, path: str) -> Callable[[FrameType, str, Any], Any]:
-        """Follows a function's lines until they stop being new, so that a hot loop is not slowed."""
-        lines, repeats = self._lines.setdefault(path, set()), 0
-
-        def on_line(frame: FrameType, event: str, arg: object) -> None:
-            nonlocal repeats
-            repeats = repeats + 1 if frame.f_lineno in lines else 0
-            lines.add(frame.f_lineno)
-            if repeats > _MOST_REPEATS:
-                self._seen[id(code)] = code, None
-                frame.f_trace = None
-
-        return on_line
+    def _path_of(self, filename: str) -> str | None:
+        if filename not in self._paths:
+            self._paths[filename] = self.relative(filename)
+        return self._paths[filename]
 
     def _describe(self, frame: FrameType) -> Any:
         """What runs only to word a failed assertion would otherwise look like its cause."""
