@@ -1,6 +1,6 @@
 """Run a command while a real Ollama and a real llama-server serve a small model on loopback.
 
-    python scripts/servers.py -- pytest tests/models/test_real_servers.py
+    python scripts/servers.py -- pytest -m servers
 
 Both are installed from conda-forge into ORBIT's cache folder on first use. The command finds them through
 ORBIT_TEST_OLLAMA_URL, ORBIT_TEST_OLLAMA_MODEL and ORBIT_TEST_LLAMA_URL.

@@ -10,8 +10,6 @@ import pytest
 
 from tests.support.shop import stock
 
-pytestmark = pytest.mark.slow
-
 ROOT = Path(__file__).parent.parent
 
 
@@ -21,7 +19,14 @@ def server(variable):
     return ["--base-url", os.environ[variable], "--model", os.environ["ORBIT_TEST_OLLAMA_MODEL"]]
 
 
-@pytest.mark.parametrize("runtime", ["embedded", "ORBIT_TEST_OLLAMA_URL", "ORBIT_TEST_LLAMA_URL"])
+@pytest.mark.parametrize(
+    "runtime",
+    [
+        pytest.param("embedded", marks=pytest.mark.slow),
+        pytest.param("ORBIT_TEST_OLLAMA_URL", marks=pytest.mark.servers),
+        pytest.param("ORBIT_TEST_LLAMA_URL", marks=pytest.mark.servers),
+    ],
+)
 def test_a_real_model_builds_the_quickstart(project, runtime):
     model = ["--model", "HuggingFaceTB/SmolLM2-360M-Instruct"] if runtime == "embedded" else server(runtime)
     built = project.orbit("build", ROOT / "specs/quickstart/spec.json", *model, "--out", "out", "--json")
@@ -34,6 +39,7 @@ def test_a_real_model_builds_the_quickstart(project, runtime):
     assert "most common: fish (50%)" in shown
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["wheel", "git"])
 def test_an_installed_orbit_runs_a_build(project, tmp_path, form):
     venv.create(tmp_path / "venv", with_pip=True)

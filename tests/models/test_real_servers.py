@@ -10,6 +10,8 @@ from orbit.errors import Unavailable
 from orbit.models.base import PromptTooLong
 from tests.support.asking import open_model, request
 
+pytestmark = pytest.mark.servers
+
 COUNTING = "one, two, three, four, five, six,"
 # Few words but many tokens, so that ORBIT's own check lets it through and the server has to refuse it.
 LONG = ",".join(map(str, range(1500)))
