@@ -50,6 +50,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    # A shell starts a background job with SIGINT ignored, and SIGTERM would then be lost as well.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     code = _run()
     if code and threading.active_count() > 1:  # a worker may be deep in a download; nothing waits for it
