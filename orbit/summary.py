@@ -1,10 +1,10 @@
 """The states of a task, and how a build ended."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from orbit.models.base import Usage
+from orbit.ledger.base import Entry
 
 
 class State(StrEnum):
@@ -43,6 +43,10 @@ class TaskSummary:
     """Of the text that was judged."""
     proof: str = ""
     """Of the text and the tests with which the file last passed, however many runs ago."""
+    reproduce: str = ""
+    """A shell command that shows a failed file's failure outside ORBIT."""
+    model_written: bool = False
+    """It is a test file that a model wrote."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,10 @@ class Summary:
     out: Path
     model: str | None = None
     tasks: tuple[TaskSummary, ...] = ()
-    usage: Usage = field(default_factory=Usage)
+    ledger: tuple[Entry, ...] = ()
+    """This run's calls."""
     error: str = ""
     """Why the build failed or stopped, where no single task says it."""
     failing_tests: tuple[str, ...] = ()
+    failed_before: tuple[str, ...] = ()
+    """Tests of the existing code that failed before any change, and do not gate."""

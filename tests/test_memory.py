@@ -1,6 +1,6 @@
 import json
 
-from orbit.memory import Failure, FailureLog, signature
+from orbit.memory.log import Failure, FailureLog, signature
 
 
 def test_a_signature_drops_paths_strings_and_numbers():

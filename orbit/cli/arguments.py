@@ -8,11 +8,11 @@ from pydantic import BaseModel
 
 from orbit.controller.options import BuildOptions
 from orbit.errors import UsageError
-from orbit.memory import DEFAULT_PATH
+from orbit.memory.log import DEFAULT_PATH
 from orbit.store.database import open_state
 from orbit.store.runs import Runs
 
-_PATHS = ("spec", "config", "project_file", "python", "failure_db")
+_PATHS = ("spec", "config", "project_file", "python", "failure_db", "kb")
 
 
 class Arguments(BaseModel):
@@ -32,6 +32,7 @@ class Arguments(BaseModel):
     max_time: float | None = None
     failure_db: Path = DEFAULT_PATH
     strict: bool = False
+    kb: Path | None = None
     out: Path | None = None
     """Where the output folder was, to follow paths that have moved along with it."""
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from orbit.ledger.base import total
 from orbit.summary import State, Summary, TaskSummary
 from orbit.text import count
 from orbit.transcript import log_file
@@ -39,7 +40,7 @@ def summary_lines(summary: Summary) -> Iterator[str]:
     counts = ", ".join(f"{states[state]} {state}" for state in State if states[state])
     outcome = {"built": "Built", "failed": "Failed"}.get(summary.status, "Stopped")
     yield f"\n{outcome}: {summary.out} ({counts})"
-    usage = summary.usage
+    usage = total(summary.ledger).usage
     tokens = f"{usage.prompt_tokens:,} prompt and {usage.completion_tokens:,} completion tokens"
     spent = f"{count(usage.requests, 'request')}, {tokens}{' (partly estimated)' * usage.estimated}"
     yield f"Model: {summary.model or 'none was started'}; {spent if usage.requests else 'no requests'}"
@@ -65,9 +66,12 @@ def task_json(task: TaskSummary, out: Path) -> dict[str, object]:
 
 def as_json(summary: Summary) -> dict[str, object]:
     cloud = {"requests": 0, "prompt_tokens": 0, "completion_tokens": 0, "cost_usd": 0.0}  # no rung uses it
-    local = asdict(summary.usage)
-    if not summary.usage.estimated:
-        del local["estimated"]
+    usage = total(summary.ledger).usage
+    local = {
+        name: value
+        for name, value in asdict(usage).items()
+        if value or (name in cloud and name != "cost_usd")
+    }
     failure = {"error": summary.error, "failing_tests": summary.failing_tests} if summary.error else {}
     return {
         "status": summary.status,

@@ -148,6 +148,13 @@ class Contract(Protocol):
     def imports(self) -> frozenset[str]:
         """Absolute dotted names that the interface imports; `from a import b` gives `a.b`."""
 
+    @property
+    def originals(self) -> Fills:
+        """For a file that exists, the present code of each hole that has some. These render as that file."""
+
+    def encode(self, text: str) -> bytes:
+        """A rendered text as it is saved. A file that exists keeps its encoding and line endings."""
+
     def harvest(self, code: str, around: Surroundings) -> Harvest:
         """Take from a reply's code a fill for each hole that it defines."""
 

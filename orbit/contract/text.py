@@ -145,6 +145,13 @@ class TextContract:
         self._id = HoleId(path, "<file>")
         self.holes = (Hole(self._id, "file", ", ".join(exports)),) if interface is None else ()
 
+    @property
+    def originals(self) -> Fills:
+        return {}
+
+    def encode(self, text: str) -> bytes:
+        return text.encode()
+
     def harvest(self, code: str, around: Surroundings) -> Harvest:
         if not self.holes:
             return Harvest()

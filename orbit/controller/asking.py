@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from orbit.contract.base import Fill, HoleId
 from orbit.controller.board import Board
-from orbit.controller.workers import Workers
 from orbit.errors import OrbitError
-from orbit.escalation.ladder import Move
+from orbit.escalation.base import Move
 from orbit.events import Emit, Step
 from orbit.executor.packing import Question, requests_for
 from orbit.executor.prompts import Feedback
 from orbit.executor.reading import read_reply
+from orbit.ledger.gateway import Gateway
 from orbit.models.base import PromptTooLong, Reply
 from orbit.store.fills import FillStore, StoredReply
 from orbit.text import some
@@ -29,10 +29,10 @@ class Answers:
 
 
 class Asker:
-    def __init__(self, board: Board, store: FillStore, workers: Workers, run: int, emit: Emit) -> None:
+    def __init__(self, board: Board, store: FillStore, gateway: Gateway, run: int, emit: Emit) -> None:
         self._board = board
         self._store = store
-        self._workers = workers
+        self._gateway = gateway
         self._run = run
         self._emit = emit
         self._cut_off: set[str] = set()
@@ -49,7 +49,7 @@ class Asker:
             if hole in answers.fills:  # an earlier reply gave more than it was asked for
                 continue
             if not await self._request(self._question((hole,), level, single, feedback, answers), answers):
-                model = await self._workers.model()
+                model = await self._gateway.model()
                 raise WindowTooSmall(
                     f"The model's window of {model.window:,} tokens is too small for {hole.name} in {path}, "
                     f"its conventions and a reply. {model.window_advice}"
@@ -86,18 +86,18 @@ class Asker:
     async def _request(self, question: Question, answers: Answers) -> bool:
         """False if no form of the question fits the window."""
         path, asked = question.task.path, tuple(hole.id for hole in question.asked)
-        for request in requests_for(question, await self._workers.model()):
+        for request in requests_for(question, await self._gateway.model()):
             what = some(request.functions) or "the whole file"
             how = ", with the error" if question.feedback else ""
             prompt = f"{request.system}\n\n{request.user}\n\n{request.prefill}"
-            self._emit(Step(path, f"{question.level} asking for {what}{how}", prompt))
+            self._emit(Step(path, f"{question.level} asking for {what}{how}", prompt, "prompt"))
             try:
-                reply = await self._workers.complete(request)
+                reply = await self._gateway.complete(request)
             except PromptTooLong as error:
                 self._emit(Step(path, "the prompt was too long for the server", str(error)))
                 continue
             stored = self._store.keep_reply(self._run, question.level, asked, reply)
-            self._emit(Step(path, "", _described(reply)))
+            self._emit(Step(path, "", _described(reply), "reply"))
             self._read(stored, answers)
             return True
         return False
@@ -113,7 +113,7 @@ class Asker:
         answers.fills |= valid
         self._store.keep_fills(stored, valid.values())
         for mend in harvest.mends:
-            self._emit(Step(path, "", f"mended: {mend}"))
+            self._emit(Step(path, "", f"mended: {mend}", "mend"))
         if stored.reply.finish == "length":
             self._cut_off.add(path)
 
@@ -126,7 +126,7 @@ class Asker:
             error = "\n".join(own or general) or f"The reply did not define `{hole.name}`."
             self._board.rejected[hole] = Feedback.on(offered.get(hole), error)
             answers.novel = True
-            self._emit(Step(path, f"refused {hole.name}: {error.splitlines()[0][:200]}", error))
+            self._emit(Step(path, f"refused {hole.name}: {error.splitlines()[0][:200]}", error, "verdict"))
 
 
 def _described(reply: Reply) -> str:

@@ -8,7 +8,7 @@ import networkx as nx
 
 from orbit.contract.base import HoleId
 from orbit.controller.sources import Sources
-from orbit.escalation.ladder import Round
+from orbit.escalation.base import Round
 from orbit.executor.prompts import Feedback
 from orbit.planner.plan import Plan
 from orbit.verify.base import Check
@@ -39,6 +39,8 @@ class Board:
     """The latest answer for a hole, if it was turned down, with the reason."""
     defeats: dict[str, Defeat] = field(default_factory=dict)
     """By owner."""
+    superseded: bool = False
+    """An amendment to the plan was stored. Work in hand is finished, and then a new board takes over."""
 
     def gate(self, owner: str) -> tuple[Check, ...]:
         if owner != PROJECT:

@@ -7,21 +7,20 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from orbit.controller.asking import Asker
 from orbit.controller.board import Board
 from orbit.controller.housekeeping import Housekeeper
 from orbit.controller.loading import Loader
 from orbit.controller.loop import Loop
 from orbit.controller.options import BuildOptions
 from orbit.controller.publishing import Publisher
+from orbit.controller.site import Site
 from orbit.controller.sources import Sources
-from orbit.controller.triage import Triage
-from orbit.controller.trials import Trials
 from orbit.controller.verdicts import overall_defeat
 from orbit.controller.workers import Workers
 from orbit.errors import Interrupted, OrbitError, OutOfBudget
-from orbit.events import Emit, Event
-from orbit.memory import FailureLog
+from orbit.events import Emit, Event, Planned
+from orbit.ledger.gateway import Gateway
+from orbit.memory.log import FailureLog
 from orbit.planner.planning import load_plan
 from orbit.scheduler import Scheduler
 from orbit.settings import Settings
@@ -71,33 +70,31 @@ def build(
             *sorted(scope),
         )
         board = Board(plan, Sources(plan, environment), scope)
-        with closing(Workers(settings, environment, options.jobs, emit)) as workers:
-            stores = runs, FillStore(db, plan), Output(db, out)
-            run = _Run(number, options, deadline, board, before, *stores, workers, failures, emit_and_log)
+        with (
+            closing(Workers(settings, environment, emit)) as workers,
+            closing(Gateway(settings, db, number, options.jobs, emit_and_log)) as gateway,
+        ):
+            stores = db, FillStore(db, plan), Output(db, out)
+            site = Site(number, options, settings, board, *stores, gateway, workers, emit_and_log)
+            run = _Run(site, deadline, before, runs, failures)
             summary = run.execute(same_inputs=previous is not None and previous.fingerprint == fingerprint)
-        model = workers.model_name or (previous and previous.model) or settings.models.local.model
+        model = gateway.model_name or (previous and previous.model) or settings.models.local.model
         kept = None if summary.exit_code else fingerprint
         runs.note(number, status=summary.status, error=summary.error, model=model, fingerprint=kept)
-        return replace(summary, model=model, usage=workers.usage)
+        return replace(summary, model=model, ledger=tuple(gateway.entries))
 
 
 @dataclass(frozen=True)
 class _Run:
-    number: int
-    options: BuildOptions
+    site: Site
     deadline: float | None
-    board: Board
     before: Mapping[str, TaskSummary]
     runs: Runs
-    store: FillStore
-    output: Output
-    workers: Workers
     failures: FailureLog
-    emit: Emit
 
     def execute(self, *, same_inputs: bool) -> Summary:
-        board, options, out = self.board, self.options, self.output.folder
-        housekeeper = Housekeeper(board.plan, self.output, self.number, options.force, self.emit)
+        board, options, out = self.site.board, self.site.options, self.site.output.folder
+        housekeeper = Housekeeper(board.plan, self.site.output, self.site.run, options.force, self.site.emit)
         housekeeper.add_given()
         if same_inputs and self._output_is_intact():  # then not even a test needs to run
             tasks, holdout, stop = tuple(self.before.values()), list[Finding](), None
@@ -105,7 +102,7 @@ class _Run:
             tasks, holdout, stop = self._work_and_conclude()
         defeat = overall_defeat(board, tasks, holdout, strict=options.strict, final=stop is None)
         passed = not (stop or defeat.error) and all(t.state.done for t in tasks if t.path in board.scope)
-        if not stop and all(task.state.done or self.output.read(task.path) is None for task in tasks):
+        if not stop and all(task.state.done or self.site.output.read(task.path) is None for task in tasks):
             housekeeper.update_given(holdout=passed)
         if stop:
             return Summary(stop.status, stop.exit_code, out, tasks=tasks, error=str(stop))
@@ -118,29 +115,23 @@ class _Run:
 
     def _output_is_intact(self) -> bool:
         done = [task for task in self.before.values() if task.state.done]
-        contents = (self.output.read(task.path) for task in done)
+        contents = (self.site.output.read(task.path) for task in done)
         return all(c is not None and digest(c) == task.digest for task, c in zip(done, contents, strict=True))
 
     def _work_and_conclude(self) -> tuple[tuple[TaskSummary, ...], list[Finding], OrbitError | None]:
-        board, options, emit = self.board, self.options, self.emit
-        publisher = Publisher(board, self.before, self.runs, self.output, self.number, emit)
-        loader = Loader(board, self.store, self.output, emit, force=options.force)
+        board, options, emit = self.site.board, self.site.options, self.site.emit
+        publisher = Publisher(board, self.before, self.runs, self.site.output, self.site.run, emit)
+        loader = Loader(board, self.site.fills, self.site.output, emit, force=options.force)
         loader.load(self.before)
+        needs = {path: tuple(board.plan.graph.pred[path]) for path in self.before if path in board.scope}
+        emit(Planned(board.plan.spec.name, needs, {path: self.before[path].state for path in needs}))
         loop = Loop(
-            board,
-            Triage(board, options.max_attempts, {task.proof for task in self.before.values()}),
-            Asker(board, self.store, self.workers, self.number, emit),
-            Trials(board, self.store, self.workers, emit),
-            loader,
-            publisher,
-            self.workers,
-            self.failures,
-            emit,
+            self.site, self.failures, loader, publisher, {task.proof for task in self.before.values()}
         )
         holdout: Sequence[Finding] = ()
         stop: OrbitError | None = None
         try:
-            with storage_errors(self.output.folder):
+            with storage_errors(self.site.output.folder):
                 holdout = asyncio.run(self._in_time(loop))
         except KeyboardInterrupt:
             stop = Interrupted("Interrupted. Finished work is kept.")
@@ -152,7 +143,7 @@ class _Run:
     async def _in_time(self, loop: Loop) -> list[Finding]:
         try:
             async with asyncio.timeout(self.deadline and self.deadline - time.monotonic()) as limit:
-                return await loop.run(self.options.jobs, keep_going=self.options.keep_going)
+                return await loop.run(self.site.options.jobs, keep_going=self.site.options.keep_going)
         except TimeoutError:
             if limit.expired():
                 raise OutOfBudget("The time given with --max-time ran out. Finished work is kept.") from None

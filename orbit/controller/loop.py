@@ -1,20 +1,20 @@
 """The build loop: schedule, ask, validate, test, blame, and ask again."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from orbit.contract.base import Fill, HoleId
-from orbit.controller.asking import Asker, WindowTooSmall
-from orbit.controller.board import PROJECT, Board, Defeat
+from orbit.contract.base import Fill
+from orbit.controller.asking import Answers, WindowTooSmall
+from orbit.controller.board import PROJECT, Defeat
 from orbit.controller.loading import Loader
 from orbit.controller.publishing import Publisher
+from orbit.controller.remembering import Remembering
+from orbit.controller.rounds import Rounds
+from orbit.controller.site import Site
 from orbit.controller.triage import GiveUp, Reopen, Triage
 from orbit.controller.trials import Trials
-from orbit.controller.workers import Workers
-from orbit.escalation.ladder import Round, next_move
-from orbit.events import Emit, Step
-from orbit.executor.prompts import Feedback
-from orbit.memory import Failure, FailureLog, signature
+from orbit.events import Step
+from orbit.memory.log import FailureLog
 from orbit.scheduler import Scheduler
 from orbit.verify.base import PytestCheck
 from orbit.verify.evidence import Finding
@@ -26,31 +26,22 @@ class Loop:
     """Coroutines on one thread own all state. They wait only for workers, so `--jobs 1` is the same code."""
 
     def __init__(
-        self,
-        board: Board,
-        triage: Triage,
-        asker: Asker,
-        trials: Trials,
-        loader: Loader,
-        publisher: Publisher,
-        workers: Workers,
-        failures: FailureLog,
-        emit: Emit,
+        self, site: Site, log: FailureLog, loader: Loader, publisher: Publisher, trusted: Collection[str]
     ) -> None:
-        self._board = board
-        self._triage = triage
-        self._asker = asker
-        self._trials = trials
+        self._site = site
+        self._board = site.board
+        self._emit = site.emit
         self._loader = loader
         self._publisher = publisher
-        self._workers = workers
-        self._failures = failures
-        self._emit = emit
+        self._remembering = Remembering(site.board, log, site.settings)
+        self._rounds = Rounds(site, self._remembering)
+        self._triage = Triage(site.board, self._rounds.has_rounds, trusted)
+        self._trials = Trials(site.board, site.fills, site.workers, site.emit)
 
     async def run(self, jobs: int, *, keep_going: bool) -> list[Finding]:
         """Work until nothing more can be done. Returns the findings of the holdout tests."""
         board = self._board
-        self._asker.read_leftovers()
+        self._rounds.read_leftovers()
         await self._trials.refresh(board.gates(board.complete()))
         while True:
             await self._work_through_files(jobs, keep_going=keep_going)
@@ -103,61 +94,18 @@ class Loop:
         return bool(suspects) and await self._trials.improve(owner, suspects[:_SUSPECTS_SEARCHED], first)
 
     async def _round(self, owner: str, reopen: Reopen) -> None:
-        board, path = self._board, reopen.path
-        history = board.rounds[path]
-        level, move = next_move(history, written=bool(reopen.failures))
-        begun = Round(level, move, "unknown", unchanged=False)
-        history.append(begun)  # at once, since under --jobs another gate may reopen this file meanwhile
-        feedback = await self._feedback(reopen) if move.feedback else {}
+        async def judge(answers: Answers) -> None:
+            offered = list(answers.fills.values())
+            latest = [[fill for fill in offered if fill.hole in reopen.holes], offered]
+            progressed = False
+            while await self._reuse(owner, latest):
+                progressed = True
+            self._triage.note_round(owner, reopen, progressed=progressed)
+
         try:
-            answers = await self._asker.ask(reopen.holes, level, move, feedback)
+            await self._rounds.play(owner, reopen, judge)
         except WindowTooSmall as error:
-            history.remove(begun)
-            self._give_up(path, Defeat(str(error)))
-            return
-        offered = list(answers.fills.values())
-        latest = [[fill for fill in offered if fill.hole in reopen.holes], offered]
-        progressed = False
-        while await self._reuse(owner, latest):
-            progressed = True
-        self._triage.note_round(owner, reopen, progressed=progressed)
-        failure = self._record(owner, reopen, level)
-        history[history.index(begun)] = Round(level, move, failure, unchanged=not answers.novel)
-
-    async def _feedback(self, reopen: Reopen) -> dict[HoleId, Feedback]:
-        board, version = self._board, self._board.sources.versions[reopen.path]
-        feedback = {}
-        for hole in reopen.holes:
-            item = board.rejected.get(hole)
-            if hole in reopen.failures and not (item and item.code):
-                item = Feedback.on(version.fills[hole], reopen.failures[hole].result.message)
-            if item is not None:
-                code = f"{version.rendered.text}\n{item.code}"
-                facts = await self._workers.library_facts(board.sources.project({}), item.error, code)
-                feedback[hole] = Feedback(item.code, f"{item.error}\n{facts}".strip())
-        return feedback
-
-    def _record(self, owner: str, reopen: Reopen, level: str) -> str:
-        """Log the failure that a round left, if any, and return its signature."""
-        board = self._board
-        refused = [
-            board.rejected[hole].error for hole in board.open_holes(reopen.path) if hole in board.rejected
-        ]
-        errors = refused or [test.result.error or test.result.message for test in board.failures(owner)]
-        if not errors:
-            return ""
-        failure = Failure(
-            project=board.plan.spec.name,
-            task=reopen.path,
-            functions=tuple(hole.name for hole in reopen.holes),
-            level=level,
-            stage="contract" if refused else "tests",
-            signature=signature(errors[0]),
-            error=errors[0][:2000],
-            model=self._workers.model_name,
-        )
-        self._failures.append(failure)
-        return failure.signature
+            self._give_up(reopen.path, Defeat(str(error)))
 
     def _give_up(self, path: str, defeat: Defeat) -> None:
         if path != PROJECT and self._loader.take_over(path):
@@ -172,10 +120,5 @@ class Loop:
         if not checks or len(board.complete()) < len(board.plan.tasks) or board.defeats:
             return []
         findings = await self._trials.holdout(checks)
-        for found in findings:
-            if found.failed:  # logged without its message, which must never reach a prompt
-                kind, model = signature(found.result.error.partition(":")[0]), self._workers.model_name
-                self._failures.append(
-                    Failure(board.plan.spec.name, PROJECT, (), "", "holdout", kind, "", model)
-                )
+        self._remembering.holdout_ended(findings, self._site.gateway.model_name)
         return findings

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from orbit.memory import DEFAULT_PATH
+from orbit.memory.log import DEFAULT_PATH
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,11 @@ class BuildOptions:
     failure_db: Path = DEFAULT_PATH
     force: bool = False
     strict: bool = False
+    kb: Path | None = None
+    retry: str | None = None
+    """A file to reopen, whatever its state."""
+    hint: str = ""
+    """The user's words for that file. They are in each of its prompts."""
 
     def out_folder(self, name: str) -> Path:
         return self.out or Path("build", name)

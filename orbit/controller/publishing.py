@@ -7,7 +7,7 @@ import networkx as nx
 
 from orbit.controller.board import PROJECT, Board, Defeat
 from orbit.controller.verdicts import Verdicts
-from orbit.events import Emit, Notice, Step
+from orbit.events import Emit, Notice, StateChanged, Step
 from orbit.store.output import Output, attempt_path
 from orbit.store.runs import Runs
 from orbit.summary import State, TaskSummary
@@ -42,6 +42,7 @@ class Publisher:
         if state.done:
             task = self._promote(task, may_replace=False)
         self._runs.update_task(task)
+        self._emit(StateChanged(path, task.state))
         if state not in (State.FAILED, State.PENDING):
             self._emit(Step(path, str(task.state)))
 

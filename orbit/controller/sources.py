@@ -61,7 +61,7 @@ Overlay = Mapping[str, Version]
 
 def generated(contract: Contract, fills: Fills) -> Version:
     rendered = contract.render(fills)
-    return Version(contract, fills, rendered, rendered.text.encode())
+    return Version(contract, fills, rendered, contract.encode(rendered.text))
 
 
 def adopted(contract: Contract, content: bytes, place: str) -> tuple[Version, tuple[Problem, ...]]:

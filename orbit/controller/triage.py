@@ -1,12 +1,11 @@
 """Given a gate that does not pass: which holes to ask for next, or which file to give up."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from orbit.contract.base import HoleId
 from orbit.controller.board import PROJECT, Board, Defeat
-from orbit.escalation.ladder import rounds_allowed
 from orbit.verify.blame import Suspect, cover
 from orbit.verify.evidence import Finding
 
@@ -33,10 +32,10 @@ class GiveUp:
 
 
 class Triage:
-    def __init__(self, board: Board, max_attempts: int | None, trusted: Collection[str]) -> None:
+    def __init__(self, board: Board, has_rounds: Callable[[str], bool], trusted: Collection[str]) -> None:
         """`trusted`: the proofs of earlier runs, which tell what has passed before."""
         self._board = board
-        self._allowed = rounds_allowed(max_attempts)
+        self._has_rounds = has_rounds
         self._trusted = trusted
         self._asks: Counter[HoleId] = Counter()
         self._idle: Counter[str] = Counter()
@@ -65,9 +64,6 @@ class Triage:
     def note_round(self, owner: str, reopen: Reopen, *, progressed: bool) -> None:
         self._asks.update(reopen.failures.keys())
         self._idle[owner] = 0 if progressed else self._idle[owner] + 1
-
-    def _has_rounds(self, path: str) -> bool:
-        return len(self._board.rounds[path]) < self._allowed
 
     def _is_users(self, suspect: Suspect) -> bool:
         return self._board.sources.versions[suspect.hole.path].adopted_from is not None

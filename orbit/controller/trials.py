@@ -204,4 +204,9 @@ def _verdict(about: str, tests: Sequence[Finding]) -> Step:
     names = (
         f" ({some((result.id.partition('::')[2] or result.id for result in failed), 3)})" if failed else ""
     )
-    return Step(about, f"tests: {text}{names}", "\n\n".join(f"{r.id}\n{r.log or r.message}" for r in failed))
+    return Step(
+        about,
+        f"tests: {text}{names}",
+        "\n\n".join(f"{r.id}\n{r.log or r.message}" for r in failed),
+        "verdict",
+    )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from orbit.contract.base import Contract, Detail, Fills, Hole
-from orbit.escalation.ladder import Move
+from orbit.escalation.base import Move
 from orbit.executor.prompts import Feedback, Parts, system_prompt, user_prompt
 from orbit.executor.reading import function_ended
 from orbit.models.base import Model, Request

@@ -1,6 +1,6 @@
 """What the rest of ORBIT knows of a model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -23,6 +23,8 @@ class Request:
     task: str = ""
     level: str = ""
     functions: tuple[str, ...] = ()
+    schema: Mapping[str, object] | None = None
+    """A JSON Schema for the reply. A server may not hold to it, so the caller validates all the same."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,14 @@ class Usage:
     completion_tokens: int = 0
     estimated: bool = False
     """Some of the count is ORBIT's estimate, because the server gave none."""
+    cached_tokens: int = 0
+    """The part of `prompt_tokens` that the server had cached."""
+    reasoning_tokens: int = 0
+    """The part of `completion_tokens` that was thinking."""
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -41,6 +51,8 @@ class Usage:
             self.prompt_tokens + other.prompt_tokens,
             self.completion_tokens + other.completion_tokens,
             self.estimated or other.estimated,
+            self.cached_tokens + other.cached_tokens,
+            self.reasoning_tokens + other.reasoning_tokens,
         )
 
 

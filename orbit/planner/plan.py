@@ -1,7 +1,7 @@
 """The plan: one task per file, and what ties them together."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -49,6 +49,10 @@ class Task:
     risk: Risk
     max_lines: int
     is_test: bool
+    existing: bytes | None = None
+    """The content of the file in `base` that this task changes; None for a new file."""
+    edit: tuple[str, ...] = ()
+    """The names that must be rewritten or added. If there are none, failing tests point to the functions."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,11 @@ class Plan:
     roots: tuple[str, ...]
     modules: Mapping[str, str]
     """The dotted name of each planned and given Python file that has one, by path."""
+    source: Path = Path("spec.json")
+    """The spec's file."""
+    base: Path | None = None
+    linked: Mapping[str, Path] = field(default_factory=dict)
+    """The folders of `base` that git ignores. Tests may read them, and they are never copied."""
 
     @cached_property
     def tests_digest(self) -> str:

@@ -18,11 +18,16 @@ from orbit.spec.load import load_spec
 from orbit.spec.materials import gather
 from orbit.spec.schema import FileSpec, Spec
 from orbit.validation import refusal
-from orbit.verify.base import Check, ModuleCheck, PytestCheck
+from orbit.verify.base import Check, CommandCheck, ModuleCheck, PytestCheck
 
 
 def load_plan(path: Path) -> Plan:
-    materials = gather(load_spec(path), path.parent)
+    return plan_of(load_spec(path), path)
+
+
+def plan_of(spec: Spec, path: Path) -> Plan:
+    """The plan of a spec that is, or would be, saved at `path`. Raises `UsageError`."""
+    materials = gather(spec, path.parent)
     spec = materials.spec
     paths = [*(file.path for file in spec.files), *materials.given]
     roots = import_roots(paths)
@@ -51,7 +56,7 @@ def load_plan(path: Path) -> Plan:
             is_test=_is_test(file.path),
         )
     checks = tuple(PytestCheck(selector) for selector in dict.fromkeys(spec.tests))
-    return Plan(spec, tasks, graph, checks, materials.given, materials.holdout, roots, modules)
+    return Plan(spec, tasks, graph, checks, materials.given, materials.holdout, roots, modules, path)
 
 
 def _contracts(spec: Spec, modules: Mapping[str, str]) -> tuple[dict[str, Contract], list[str]]:
@@ -110,7 +115,7 @@ def gate_of(file: FileSpec, contract: Contract, module: str) -> tuple[Check, ...
     runs_itself = PurePosixPath(file.path).name == "__main__.py" and not contract.doctests
     if file.path.endswith(".py") and not runs_itself and not _is_test(file.path):
         checks.insert(0, ModuleCheck(file.path, module, contract.doctests if file.doctests else ()))
-    return tuple(checks)
+    return (*checks, *(CommandCheck(file.path, words) for words in file.check))
 
 
 def _is_test(path: str) -> bool:

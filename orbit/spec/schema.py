@@ -105,6 +105,8 @@ class FileSpec(_Object):
     exports: Annotated[tuple[Annotated[str, AfterValidator(_identifier)], ...], _Listed] = ()
     depends_on: Paths = ()
     tests: Selectors = ()
+    edit: Annotated[tuple[str, ...], _Listed] = ()
+    check: tuple[tuple[str, ...], ...] = ()
     doctests: bool = True
     risk: float | None = None
     max_lines: PositiveInt = 200
@@ -124,6 +126,7 @@ class Spec(_Object):
     conventions: Annotated[tuple[str, ...], _Listed] = ()
     requirements: Requirements = ()
     test_requirements: Requirements = ()
+    base: Annotated[str, AfterValidator(_slashes)] | None = None
     files: tuple[FileSpec, ...]
     given: Paths = ()
     tests: Selectors = ()

@@ -11,10 +11,8 @@ from sqlite_utils import Database
 from orbit.errors import Unavailable, UsageError
 
 STATE_FOLDER = ".orbit"
-FORMAT_VERSION = 1
 
-_SCHEMA = f"""
-BEGIN;
+_FORMAT_1 = """
 CREATE TABLE plans (revision INTEGER PRIMARY KEY, spec TEXT NOT NULL);
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY, started TEXT NOT NULL, plan INTEGER NOT NULL REFERENCES plans,
@@ -36,9 +34,21 @@ CREATE TABLE snapshots (
     run INTEGER REFERENCES runs, path TEXT, content BLOB, mode INTEGER, ours INTEGER NOT NULL,
     PRIMARY KEY (run, path)
 );
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
 """
+
+_FORMAT_2 = """
+CREATE TABLE ledger (id INTEGER PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs, entry TEXT NOT NULL);
+CREATE TABLE paid (key TEXT PRIMARY KEY, answer TEXT NOT NULL);
+CREATE TABLE amendments (
+    id INTEGER PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs, level TEXT NOT NULL, path TEXT NOT NULL,
+    inputs TEXT NOT NULL, amendment TEXT NOT NULL
+);
+CREATE TABLE edits (path TEXT, key TEXT, record TEXT NOT NULL, PRIMARY KEY (path, key));
+"""
+
+_MIGRATIONS = (_FORMAT_1, _FORMAT_2)
+"""Each takes a file from the format before it to its own."""
+FORMAT_VERSION = len(_MIGRATIONS)
 
 
 def state_file(out: Path) -> Path:
@@ -58,10 +68,13 @@ def open_state(out: Path, *, write: bool) -> Iterator[Database]:
                 f"{state_file(out)} has format {version}, and this ORBIT reads up to {FORMAT_VERSION}. "
                 "Upgrade ORBIT, or build into another folder with --out."
             )
-        if version == 0:
-            # A reader may meet the empty file of a build that was killed as it began.
-            db = db if write else Database(stack.enter_context(closing(sqlite3.connect(":memory:"))))
-            db.executescript(_SCHEMA)
+        if version < FORMAT_VERSION:
+            if not write:  # a reader changes nothing, and so migrates a copy
+                copy = stack.enter_context(closing(sqlite3.connect(":memory:")))
+                db.conn.backup(copy)
+                db = Database(copy)
+            steps = "".join(_MIGRATIONS[version:])
+            db.executescript(f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
         yield db
 
 

@@ -13,6 +13,8 @@ class PytestCheck:
     """A pytest path or node id. It fails if it collects nothing, or if everything in it is skipped."""
 
     selector: str
+    only: frozenset[str] | None = None
+    """Run just the tests with these ids, out of those that the selector names."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,15 @@ class ModuleCheck:
     doctests: tuple[Doctest, ...] = ()
 
 
-Check = PytestCheck | ModuleCheck
+@dataclass(frozen=True)
+class CommandCheck:
+    """A command that gates the file at `path`, in any language. It runs in the workspace's root."""
+
+    path: str
+    words: tuple[str, ...]
+
+
+Check = PytestCheck | ModuleCheck | CommandCheck
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,8 @@ class Project:
     """The folders that go first on `sys.path`."""
     deselect: tuple[str, ...] = ()
     pytest_options: Mapping[str, str] = field(default_factory=dict)
+    linked: Mapping[str, Path] = field(default_factory=dict)
+    """Folders such as `node_modules`, which are readable in the workspace without being copied."""
 
 
 class Place(NamedTuple):
@@ -68,6 +80,8 @@ class Result:
     """Files of the workspace that the test's module or the test imported, ran or opened."""
     holes: frozenset[HoleId] = frozenset()
     """The placeholders that it reached. If there are any, or it was never run, the outcome is `undecided`."""
+    exit_status_only: bool = False
+    """It stands for a whole command that reported no tests."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from orbit.errors import Interrupted, Unavailable
 from orbit.events import Emit, Notice
 from orbit.settings import SandboxSettings
 from orbit.verify import jobs
-from orbit.verify.base import Check, ModuleCheck, Project, Report, Tester
+from orbit.verify.base import Check, CommandCheck, ModuleCheck, Project, Report, Result, Tester
 from orbit.verify.environment import Environment
 from orbit.verify.journal import Journal
 from orbit.verify.messages import Wording
@@ -62,11 +62,12 @@ class _Tester:
                         "temporary folder (TMPDIR) has room."
                     ) from error
                 raise
-        results = {
+        results: dict[Check, tuple[Result, ...]] = {
             check: modules.of_module(check, project)
             if isinstance(check, ModuleCheck)
             else tests.of_selector(jobs.normal(check.selector), project)
             for check in checks
+            if not isinstance(check, CommandCheck)
         }
         return Report(results, frozenset(modules.ran_at_import | tests.ran_at_import))
 

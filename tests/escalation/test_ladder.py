@@ -1,4 +1,11 @@
-from orbit.escalation.ladder import Round, next_move, rounds_allowed
+from orbit.escalation.base import Round
+from orbit.escalation.ladder import next_level, rounds_allowed
+from orbit.escalation.policy import first_try, retry
+
+
+def next_move(history, written):
+    level = next_level(history, written=written)
+    return level, first_try() if level == "L0" else retry(history)
 
 
 def climb(signatures, unchanged=False):

@@ -44,6 +44,13 @@ class PythonContract:
     def imports(self) -> frozenset[str]:
         return self._skeleton.imports
 
+    @property
+    def originals(self) -> Fills:
+        return {}
+
+    def encode(self, text: str) -> bytes:
+        return text.encode()
+
     def harvest(self, code: str, around: Surroundings) -> Harvest:
         from orbit.contract.python.harvest import harvest  # it imports libcst, which planning can do without
 

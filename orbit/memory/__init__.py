@@ -1,0 +1,1 @@
+"""`failure_db.jsonl`, and what is learnt from it."""
