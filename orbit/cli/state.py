@@ -31,7 +31,8 @@ def plan(spec: shared.Spec, out: shared.Out = None) -> None:
 
 def status(folder: shared.Folder = None, json: shared.Json = False) -> None:
     """Show the state of each file of a build."""
-    from orbit.cli.views import task_json, task_lines
+    from orbit.cli.views import task_lines
+    from orbit.report.data import task_json
     from orbit.store.database import open_state
     from orbit.store.runs import Runs
 

@@ -4,10 +4,10 @@ import shlex
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from orbit.ledger.base import total
+from orbit.report.data import as_json as as_json
 from orbit.summary import State, Summary, TaskSummary
 from orbit.text import count
 from orbit.transcript import log_file
@@ -47,37 +47,3 @@ def summary_lines(summary: Summary) -> Iterator[str]:
     if summary.exit_code and not all(task.state.done for task in summary.tasks):
         by_hand = " (a best attempt can be finished by hand first)" * (State.FAILED in states)
         yield f"Next: orbit resume {shlex.quote(str(summary.out))}{by_hand}"
-
-
-def task_json(task: TaskSummary, out: Path) -> dict[str, object]:
-    fields: dict[str, object] = {
-        "path": task.path,
-        "state": task.state,
-        "attempts": task.attempts,
-        "level": task.level,
-    }
-    if task.note:
-        fields["note"] = task.note
-    if task.state is State.FAILED:
-        attempt = task.best_attempt and str((out / task.best_attempt).absolute())
-        fields |= {"error": task.error, "failing_tests": task.failing_tests, "best_attempt": attempt}
-    return fields
-
-
-def as_json(summary: Summary) -> dict[str, object]:
-    cloud = {"requests": 0, "prompt_tokens": 0, "completion_tokens": 0, "cost_usd": 0.0}  # no rung uses it
-    usage = total(summary.ledger).usage
-    local = {
-        name: value
-        for name, value in asdict(usage).items()
-        if value or (name in cloud and name != "cost_usd")
-    }
-    failure = {"error": summary.error, "failing_tests": summary.failing_tests} if summary.error else {}
-    return {
-        "status": summary.status,
-        "model": summary.model,
-        "out": str(summary.out.absolute()),
-        "tasks": [task_json(task, summary.out) for task in summary.tasks],
-        "usage": {"local": local, "cloud": cloud},
-        **failure,
-    }

@@ -1,0 +1,69 @@
+"""A build as plain data: what `--json` prints, and what the Python API gives."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from orbit.ledger.base import Entry, total
+from orbit.report.spending import grouped
+from orbit.summary import State, Summary, TaskSummary
+
+_ALWAYS = ("requests", "prompt_tokens", "completion_tokens")
+
+
+def as_json(summary: Summary) -> dict[str, object]:
+    fields: dict[str, object] = {
+        "status": summary.status,
+        "model": summary.model,
+        "out": str(summary.out.absolute()),
+        "tasks": [task_json(task, summary.out) for task in summary.tasks],
+        **spending_json(summary.ledger),
+    }
+    if summary.error:
+        fields |= {"error": summary.error, "failing_tests": list(summary.failing_tests)}
+    if summary.failed_before:
+        fields["failed_before"] = list(summary.failed_before)
+    return fields
+
+
+def task_json(task: TaskSummary, out: Path) -> dict[str, object]:
+    fields: dict[str, object] = {
+        "path": task.path,
+        "state": task.state.value,
+        "attempts": task.attempts,
+        "level": task.level,
+    }
+    if task.note:
+        fields["note"] = task.note
+    if task.model_written:
+        fields["model_written"] = True
+    if task.state is State.FAILED:
+        fields |= {
+            "error": task.error,
+            "failing_tests": list(task.failing_tests),
+            "best_attempt": task.best_attempt and str((out / task.best_attempt).absolute()),
+            "reproduce": task.reproduce or None,
+        }
+    return fields
+
+
+def spending_json(entries: Sequence[Entry]) -> dict[str, object]:
+    local = [entry for entry in entries if not entry.is_cloud]
+    cloud = [entry for entry in entries if entry.is_cloud]
+    rows = grouped(entries, lambda entry: (entry.task, entry.level, entry.role, entry.model))
+    return {
+        "usage": {"local": _counts(local), "cloud": _priced(cloud)},
+        "ledger": [
+            {"task": task, "level": level, "role": role, "model": model, **_priced(calls)}
+            for (task, level, role, model), calls in rows.items()
+        ],
+    }
+
+
+def _counts(entries: Sequence[Entry]) -> dict[str, object]:
+    return {name: value for name, value in asdict(total(entries).usage).items() if value or name in _ALWAYS}
+
+
+def _priced(entries: Sequence[Entry]) -> dict[str, object]:
+    cost = total(entries).cost_usd
+    return {**_counts(entries), "cost_usd": None if cost is None else round(cost, 12)}
