@@ -10,6 +10,7 @@ from html.parser import HTMLParser
 from pathlib import PurePosixPath
 
 from orbit.contract.base import (
+    Contract,
     Detail,
     Doctest,
     Fill,
@@ -136,7 +137,10 @@ class TextContract:
     doctests: tuple[Doctest, ...] = ()
     imports: frozenset[str] = frozenset()
 
-    def __init__(self, path: str, interface: str | None, exports: Sequence[str] = ()) -> None:
+    def __init__(
+        self, path: str, interface: str | None, exports: Sequence[str] = (), existing: bytes | None = None
+    ) -> None:
+        self._old = None if existing is None else existing.decode(errors="surrogateescape")
         self.path = path
         self._suffix = PurePosixPath(path).suffix.lstrip(".").lower()
         self.language = _LANGUAGES.get(self._suffix, self._suffix) or "text"
@@ -147,10 +151,10 @@ class TextContract:
 
     @property
     def originals(self) -> Fills:
-        return {}
+        return {self._id: Fill(self._id, self._old)} if self.holes and self._old else {}
 
     def encode(self, text: str) -> bytes:
-        return text.encode()
+        return text.encode(errors="surrogateescape")
 
     def harvest(self, code: str, around: Surroundings) -> Harvest:
         if not self.holes:
@@ -164,7 +168,7 @@ class TextContract:
     def render(self, fills: Fills, *, placeholders: bool = True) -> Rendered:
         if self.holes and self._id in fills:
             return self._whole(fills[self._id].code)
-        return Rendered(self._interface or "")
+        return Rendered(self._interface or self._old or "")
 
     def validate(self, rendered: Rendered, around: Surroundings) -> tuple[Problem, ...]:
         return self._problems(rendered.text) if rendered.spans else ()
@@ -183,7 +187,7 @@ class TextContract:
         return (start.rpartition("\n")[0] or start) + mark
 
     def view(self, fills: Fills, asked: Collection[HoleId], detail: Detail) -> str:
-        return self._interface or ""
+        return self._interface or self._old or ""
 
     def opening(self, hole: HoleId) -> str:
         return ""
@@ -201,3 +205,15 @@ class TextContract:
         except (ValueError, RecursionError) as error:
             messages.append(f"{self.path} is not valid {self.language.upper()}: {error}")
         return tuple(Problem(self._id, message) for message in messages)
+
+
+def text_contract(
+    path: str,
+    interface: str | None,
+    exports: Sequence[str] = (),
+    *,
+    given: bool = False,
+    existing: bytes | None = None,
+) -> Contract:
+    """The contract of any file that is not Python. A `given` file has no holes."""
+    return TextContract(path, (interface or "") if given else interface, exports, existing)

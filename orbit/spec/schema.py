@@ -16,6 +16,8 @@ from pydantic import (
     model_validator,
 )
 
+from orbit.spec.commands import Commands
+
 SPEC_VERSION = 1
 MAX_FILES = 10_000
 _RESERVED = {".orbit", ".git"}
@@ -58,8 +60,14 @@ def _requirement(text: str) -> str:
     return str(requirement)
 
 
+def _qualified(text: str) -> str:
+    if not all(part.replace("$", "_").isidentifier() for part in text.strip().split(".")):
+        raise ValueError(f'"{text}" is not a qualified name. Write one such as "parse" or "Ledger.add".')
+    return text.strip()
+
+
 def _identifier(text: str) -> str:
-    if not text.strip().isidentifier():
+    if not text.strip().replace("$", "_").isidentifier():
         raise ValueError(f'"{text}" is not a name that a module can define. List one bare name an entry.')
     return text.strip()
 
@@ -105,8 +113,8 @@ class FileSpec(_Object):
     exports: Annotated[tuple[Annotated[str, AfterValidator(_identifier)], ...], _Listed] = ()
     depends_on: Paths = ()
     tests: Selectors = ()
-    edit: Annotated[tuple[str, ...], _Listed] = ()
-    check: tuple[tuple[str, ...], ...] = ()
+    edit: Annotated[tuple[Annotated[str, AfterValidator(_qualified)], ...], _Listed] = ()
+    check: Commands = ()
     doctests: bool = True
     risk: float | None = None
     max_lines: PositiveInt = 200
@@ -115,6 +123,13 @@ class FileSpec(_Object):
     def _one_interface(self) -> Self:
         if self.interface is not None and self.interface_file is not None:
             raise ValueError('has both "interface" and "interface_file". Keep one.')
+        return self
+
+    @model_validator(mode="after")
+    def _python_names(self) -> Self:
+        for name in (*self.exports, *self.edit):
+            if "$" in name and self.path.endswith(".py"):
+                raise ValueError(f'"{name}" is not a name that a Python module can define. Correct it.')
         return self
 
 
@@ -127,7 +142,7 @@ class Spec(_Object):
     requirements: Requirements = ()
     test_requirements: Requirements = ()
     base: Annotated[str, AfterValidator(_slashes)] | None = None
-    files: tuple[FileSpec, ...]
+    files: tuple[FileSpec, ...] = ()
     given: Paths = ()
     tests: Selectors = ()
     holdout_tests: Selectors = ()
@@ -142,9 +157,18 @@ class Spec(_Object):
             raise ValueError(f'{name!r} cannot be a folder\'s name. Use a plain one, such as "ledger".')
         return name
 
-    @field_validator("files")
+    @field_validator("files", mode="before")
     @classmethod
-    def _some_files(cls, files: tuple[FileSpec, ...]) -> tuple[FileSpec, ...]:
-        if not 0 < len(files) <= MAX_FILES:
-            raise ValueError(f'lists {len(files):,} files. List 1 to {MAX_FILES:,}, each with a "path".')
+    def _not_too_many(cls, files: object) -> object:
+        if isinstance(files, list | tuple) and len(files) > MAX_FILES:
+            raise ValueError(f"lists {len(files):,} files, and the limit is {MAX_FILES:,}. Split the spec.")
         return files
+
+    @model_validator(mode="after")
+    def _something_to_build(self) -> Self:
+        if not (self.files or self.description.strip()):
+            raise ValueError(
+                'files: there is nothing to build. List "files", each with a "path", '
+                'or write a "description" to draft them from.'
+            )
+        return self

@@ -19,7 +19,7 @@ REFUSED = {
         spec({"path": "a.py", "depends": []}),
         'unknown key "depends". Did you mean "depends_on"?',
     ),
-    "no files": ('{"name": "demo"}', "files: this key is required"),
+    "no files": ('{"name": "demo"}', "files: there is nothing to build"),
     "newer": (spec(spec_version=2), "Upgrade ORBIT"),
     "name": (spec(name="../up"), "folder's name"),
     "cycle": (
