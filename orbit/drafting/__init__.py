@@ -1,0 +1,1 @@
+"""What a model plans: a new spec, a split or a replan."""
