@@ -23,16 +23,20 @@ class Played:
     model: str | None
     tokens: int
     """All that the round spent, prompts and the cloud included."""
+    hint: str = ""
+    """The advice that was in the prompt, from a rung or the user. A fix is remembered with it."""
 
 
 class Remembering:
     def __init__(self, board: Board, log: FailureLog, settings: Settings) -> None:
         self._board = board
         self._log = log
+        self._settings = settings.memory
 
     def next_move(self, path: str, model: str, *, first: bool) -> Move:
         """How to ask this model, given the file's rounds so far. `first`: there is no code to build on."""
-        return first_try() if first else retry(self._board.rounds[path])
+        allowed = self._settings.moves
+        return first_try(allowed=allowed) if first else retry(self._board.rounds[path], allowed=allowed)
 
     def fix_for(self, owner: str, reopen: Reopen) -> str:
         """What mended an error like the present one before, worded for a prompt; empty if nothing did."""
