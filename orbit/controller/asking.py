@@ -3,22 +3,33 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from orbit.contract.base import Fill, HoleId
-from orbit.controller.board import Board
+from orbit.contract.base import Fill, Fills, HoleId
+from orbit.controller.site import Site
 from orbit.errors import OrbitError
 from orbit.escalation.base import Move
-from orbit.events import Emit, Step
+from orbit.events import Step
 from orbit.executor.packing import Question, requests_for
-from orbit.executor.prompts import Feedback
+from orbit.executor.prompts import Feedback, Guidance
 from orbit.executor.reading import read_reply
-from orbit.ledger.gateway import Gateway
 from orbit.models.base import PromptTooLong, Reply
-from orbit.store.fills import FillStore, StoredReply
+from orbit.store.fills import StoredReply
 from orbit.text import some
+
+_UNCHANGED = "The code is unchanged. Make the change that the task asks for."
 
 
 class WindowTooSmall(OrbitError):
     """Not even the smallest prompt for one hole fits."""
+
+
+@dataclass(frozen=True)
+class Asking:
+    """How one round asks."""
+
+    level: str
+    move: Move
+    feedback: Mapping[HoleId, Feedback]
+    guidance: Guidance
 
 
 @dataclass
@@ -29,26 +40,25 @@ class Answers:
 
 
 class Asker:
-    def __init__(self, board: Board, store: FillStore, gateway: Gateway, run: int, emit: Emit) -> None:
-        self._board = board
-        self._store = store
-        self._gateway = gateway
-        self._run = run
-        self._emit = emit
+    def __init__(self, site: Site) -> None:
+        self._board = site.board
+        self._store = site.fills
+        self._gateway = site.gateway
+        self._run = site.run
+        self._emit = site.emit
+        self._settings = site.settings.executor
         self._cut_off: set[str] = set()
 
-    async def ask(
-        self, asked: tuple[HoleId, ...], level: str, move: Move, feedback: Mapping[HoleId, Feedback]
-    ) -> Answers:
+    async def ask(self, asked: tuple[HoleId, ...], how: Asking) -> Answers:
         """One request for all of `asked` if the move says so and it fits, and else one for each."""
         answers, path = Answers(), asked[0].path
-        if move.whole and await self._request(self._question(asked, level, move, feedback, answers), answers):
+        if how.move.whole and await self._request(self._question(asked, how, answers), answers):
             return answers
-        single = replace(move, whole=False)
+        single = replace(how, move=replace(how.move, whole=False))
         for hole in asked:
             if hole in answers.fills:  # an earlier reply gave more than it was asked for
                 continue
-            if not await self._request(self._question((hole,), level, single, feedback, answers), answers):
+            if not await self._request(self._question((hole,), single, answers), answers):
                 model = await self._gateway.model()
                 raise WindowTooSmall(
                     f"The model's window of {model.window:,} tokens is too small for {hole.name} in {path}, "
@@ -60,14 +70,7 @@ class Asker:
         for stored in self._store.unread():
             self._read(stored, Answers())
 
-    def _question(
-        self,
-        asked: Sequence[HoleId],
-        level: str,
-        move: Move,
-        feedback: Mapping[HoleId, Feedback],
-        answers: Answers,
-    ) -> Question:
+    def _question(self, asked: Sequence[HoleId], how: Asking, answers: Answers) -> Question:
         path, sources = asked[0].path, self._board.sources
         task = self._board.plan.tasks[path]
         holes = {hole.id: hole for hole in task.contract.holes}
@@ -77,10 +80,12 @@ class Asker:
             dependencies=sources.dependencies(path),
             fills={**answers.fills, **sources.versions[path].fills},
             asked=tuple(holes[hole] for hole in asked),
-            feedback=tuple(dict.fromkeys(feedback[hole] for hole in asked if hole in feedback)),
-            level=level,
-            move=move,
+            feedback=tuple(dict.fromkeys(how.feedback[hole] for hole in asked if hole in how.feedback)),
+            level=how.level,
+            move=how.move,
             was_cut_off=path in self._cut_off,
+            guidance=how.guidance,
+            may_prefill=self._settings.prefill,
         )
 
     async def _request(self, question: Question, answers: Answers) -> bool:
@@ -106,7 +111,9 @@ class Asker:
         path, sources = stored.path, self._board.sources
         current = sources.versions[path]
         harvest = read_reply(stored.reply, current.contract, stored.asked, sources.surroundings(path))
-        offered = {fill.hole: fill for fill in harvest.fills}
+        offered = {fill.hole: fill for fill in harvest.fills if self._may_change(fill.hole, stored)}
+        unchanged = {hole for hole, fill in offered.items() if _is_original(fill, current.contract.originals)}
+        offered = {hole: fill for hole, fill in offered.items() if hole not in unchanged}
         version, refused = sources.valid_part(path, {**current.fills, **offered})
         valid = {hole: fill for hole, fill in offered.items() if hole in version.fills}
         answers.novel |= any(h in valid and valid[h] not in self._store.pool(h) for h in stored.asked)
@@ -121,12 +128,30 @@ class Asker:
         for hole in stored.asked:
             if hole in valid:
                 continue
+            if hole in unchanged:
+                self._refuse_unchanged(hole)
+                continue
             own = [problem.message for problem in problems if problem.hole == hole]
             general = [problem.message for problem in problems if problem.hole is None]
             error = "\n".join(own or general) or f"The reply did not define `{hole.name}`."
             self._board.rejected[hole] = Feedback.on(offered.get(hole), error)
             answers.novel = True
             self._emit(Step(path, f"refused {hole.name}: {error.splitlines()[0][:200]}", error, "verdict"))
+
+    def _may_change(self, hole: HoleId, stored: StoredReply) -> bool:
+        """Of a file that exists, a reply changes nothing that it was not asked to."""
+        task = self._board.plan.tasks[stored.path]
+        return task.existing is None or hole in stored.asked or hole.name in task.edit
+
+    def _refuse_unchanged(self, hole: HoleId) -> None:
+        """A function that only tests point to may be innocent, so the failing test stays its feedback."""
+        if hole in self._board.open_holes(hole.path):
+            self._board.rejected[hole] = Feedback("", _UNCHANGED)
+        self._emit(Step(hole.path, f"refused {hole.name}: the code is unchanged", kind="verdict"))
+
+
+def _is_original(fill: Fill, originals: Fills) -> bool:
+    return fill.hole in originals and fill.code.strip() == originals[fill.hole].code.strip()
 
 
 def _described(reply: Reply) -> str:

@@ -3,13 +3,13 @@
 from collections.abc import Awaitable, Callable
 
 from orbit.contract.base import HoleId
-from orbit.controller.asking import Answers, Asker
+from orbit.controller.asking import Answers, Asker, Asking
 from orbit.controller.remembering import Played, Remembering
 from orbit.controller.site import Site
 from orbit.controller.triage import Reopen
 from orbit.escalation.base import Round
 from orbit.escalation.ladder import next_level, rounds_allowed
-from orbit.executor.prompts import Feedback
+from orbit.executor.prompts import Feedback, Guidance
 from orbit.ledger.base import total
 
 Judge = Callable[[Answers], Awaitable[None]]
@@ -21,7 +21,7 @@ class Rounds:
         self._site = site
         self._board = site.board
         self._remembering = remembering
-        self._asker = Asker(site.board, site.fills, site.gateway, site.run, site.emit)
+        self._asker = Asker(site)
 
     def read_leftovers(self) -> None:
         self._asker.read_leftovers()
@@ -37,9 +37,11 @@ class Rounds:
         move = self._remembering.next_move(reopen.path, model.name, first=level == "L0")
         begun, before = Round(level, move, "unknown", unchanged=False), len(gateway.entries)
         history.append(begun)  # at once, since under --jobs another gate may reopen this file meanwhile
-        feedback = await self._feedback(reopen) if move.feedback else {}
+        options, is_edit = self._site.options, self._board.plan.tasks[reopen.path].existing is not None
+        feedback = await self._feedback(reopen) if move.feedback or is_edit else {}
+        guidance = Guidance(users_words=options.hint if reopen.path == options.retry else "")
         try:
-            answers = await self._asker.ask(reopen.holes, level, move, feedback)
+            answers = await self._asker.ask(reopen.holes, Asking(level, move, feedback, guidance))
         except BaseException:
             history.remove(begun)
             raise

@@ -1,13 +1,14 @@
 """Fits a question into the model's window, by showing less of what matters least."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import PurePosixPath
 
 from orbit.contract.base import Contract, Detail, Fills, Hole
 from orbit.escalation.base import Move
-from orbit.executor.prompts import Feedback, Parts, system_prompt, user_prompt
+from orbit.executor.prompts import Feedback, Guidance, Parts, system_prompt, user_prompt
 from orbit.executor.reading import function_ended
 from orbit.models.base import Model, Request
 from orbit.planner.plan import Task
@@ -19,6 +20,10 @@ _BODY_TOKENS = 150
 _LINE_TOKENS = 6
 """For each line that a file with no signatures may have. Most stay well under their `max_lines`."""
 _SHORT_ERROR = 400
+_EDIT_TOKENS = 3000
+"""What the prompt of an edit aims to stay under, so that its cost grows with neither file nor window."""
+_EDIT_SPARE_TOKENS = 600
+"""For all else, beside a function that is about that long by itself."""
 
 
 @dataclass(frozen=True)
@@ -33,44 +38,80 @@ class Question:
     level: str
     move: Move
     was_cut_off: bool
+    guidance: Guidance = field(default_factory=Guidance)
+    may_prefill: bool = True
+
+    @property
+    def is_edit(self) -> bool:
+        return self.task.existing is not None
+
+    @property
+    def old_code(self) -> str:
+        originals = self.task.contract.originals
+        return "".join(originals[hole.id].code for hole in self.asked if hole.id in originals)
 
 
 @dataclass(frozen=True)
 class _Cut:
     stubs: Detail | None
     view: Detail
+    hints: int = 0
+    """How many are shown, of the newest."""
+    attempt: bool = True
+    """Show the code that failed."""
     brief: bool = False
-    """Leave out the project's description, the failed code and all but the ends of the error."""
+    """Leave out the project's description and all but the ends of the error."""
 
 
-_CUTS = (
-    _Cut(Detail.FULL, Detail.FULL),
-    _Cut(Detail.IN_USE, Detail.FULL),
-    _Cut(Detail.NO_DOCSTRINGS, Detail.IN_USE),
-    _Cut(Detail.NO_DOCSTRINGS, Detail.NO_DOCSTRINGS),
+_ROOMY = (
+    _Cut(Detail.FULL, Detail.FULL, hints=4),
+    _Cut(Detail.IN_USE, Detail.FULL, hints=4),
+    _Cut(Detail.NO_DOCSTRINGS, Detail.IN_USE, hints=4),
+    _Cut(Detail.NO_DOCSTRINGS, Detail.NO_DOCSTRINGS, hints=2),
+)
+_TIGHT = (
+    _Cut(Detail.MINIMAL, Detail.MINIMAL, hints=1),
     _Cut(Detail.MINIMAL, Detail.MINIMAL),
-    _Cut(Detail.MINIMAL, Detail.MINIMAL, brief=True),
-    _Cut(None, Detail.MINIMAL, brief=True),
+    _Cut(Detail.MINIMAL, Detail.MINIMAL, attempt=False, brief=True),
+    _Cut(None, Detail.MINIMAL, attempt=False, brief=True),
+)
+_ROOMY_EDIT = (
+    _Cut(Detail.IN_USE, Detail.IN_USE, hints=4),
+    _Cut(Detail.NO_DOCSTRINGS, Detail.NO_DOCSTRINGS, hints=4),
+    _Cut(Detail.MINIMAL, Detail.MINIMAL, hints=2),
+)
+_TIGHT_EDIT = (  # the old code is in view, so a failed attempt at it is the first thing to go
+    _Cut(Detail.MINIMAL, Detail.MINIMAL, hints=1, attempt=False),
+    _Cut(None, Detail.MINIMAL, hints=1, attempt=False),
+    _Cut(None, Detail.MINIMAL, hints=1, attempt=False, brief=True),
+    _Cut(None, Detail.MINIMAL, attempt=False, brief=True),
 )
 
 
 def requests_for(question: Question, model: Model) -> Iterator[Request]:
     """Ever smaller requests that fit the window with room for the reply; none if it cannot be done.
 
-    Several holes are not squeezed to the last cuts, since asking for them one at a time loses less.
+    Several holes are not squeezed to the tight cuts, since asking for them one at a time loses less.
     """
     system = system_prompt(question.spec.conventions)
-    prefill = _prefill(question) if model.can_prefill else ""
-    expected = _expected_reply(question, model)
-    too_long = model.window
-    for cut in _CUTS if len(question.asked) == 1 else _CUTS[:4]:
+    prefill = _prefill(question) if question.may_prefill and model.can_prefill else ""
+    expected, alone = _expected_reply(question, model), len(question.asked) == 1
+    roomy, tight = (_ROOMY_EDIT, _TIGHT_EDIT) if question.is_edit else (_ROOMY, _TIGHT)
+
+    def size_of(user: str) -> int:
+        return model.count_tokens(system + user + prefill) + _TEMPLATE_TOKENS
+
+    too_long, least_room = model.window, min(expected, model.window // 3) if alone else expected
+    if question.is_edit:
+        needed = size_of(user_prompt(_parts(question, tight[-1]))) + _EDIT_SPARE_TOKENS if alone else 0
+        too_long = min(too_long, max(_EDIT_TOKENS, needed))
+        least_room = max(least_room, model.count_tokens(question.old_code))
+    for cut in roomy + tight if alone else roomy:
         parts = _parts(question, cut)
         user = user_prompt(parts)
-        size = model.count_tokens(system + user + prefill) + _TEMPLATE_TOKENS
+        size = size_of(user)
         room = model.window - size
-        if size >= too_long or room < (
-            expected if len(question.asked) > 1 else min(expected, model.window // 3)
-        ):
+        if size >= too_long or room < least_room:
             continue
         wanted = max(1024, 4 * expected)
         yield Request(
@@ -96,7 +137,10 @@ def _names(question: Question) -> Iterator[str]:
 def _parts(question: Question, cut: _Cut) -> Parts:
     task, asked = question.task, [hole.id for hole in question.asked]
     view = task.contract.view(question.fills, asked, cut.view)
-    used = _words(view, task.purpose, *(item.code for item in question.feedback))
+    guidance, originals = question.guidance, task.contract.originals
+    # The view of an existing file has all its imports, of which one function uses few.
+    own = [question.old_code, *(hole.declaration for hole in question.asked)] if question.is_edit else [view]
+    used = _words(*own, task.purpose, guidance.users_words, *(item.code for item in question.feedback))
     stubs = {
         path: stub
         for path, (contract, text) in question.dependencies.items()
@@ -113,18 +157,38 @@ def _parts(question: Question, cut: _Cut) -> Parts:
         view=view,
         asked=question.asked,
         everything=len(asked) == len(task.contract.holes),
-        feedback=_briefly(question.feedback) if cut.brief else question.feedback,
+        feedback=list(_feedback(question, cut, view)),
+        guidance=replace(guidance, hints=guidance.hints[-cut.hints :] if cut.hints else ()),
+        is_test=task.is_test and PurePosixPath(task.path).name != "conftest.py",
+        present=[hole for hole in question.asked if hole.id in originals] if question.is_edit else None,
     )
 
 
-def _briefly(feedback: Sequence[Feedback]) -> list[Feedback]:
-    half = _SHORT_ERROR // 2
-    errors = (item.error for item in feedback)
-    return [Feedback("", e if len(e) <= _SHORT_ERROR else f"{e[:half]}\n...\n{e[-half:]}") for e in errors]
+def _feedback(question: Question, cut: _Cut, view: str) -> Iterator[Feedback]:
+    told = set()
+    for item in question.feedback:
+        shown = cut.attempt and not (question.is_edit and is_within(item.code, view))
+        error = shortened(item.error, _SHORT_ERROR) if cut.brief else item.error
+        if shown or error not in told:
+            yield Feedback(item.code if shown else "", error)
+        told.add(error)
+
+
+def is_within(code: str, text: str) -> bool:
+    """Whether `text` holds these lines, at any indentation."""
+    wanted, lines = ("".join(f"\n{x.strip()}" for x in t.splitlines() if x.strip()) for t in (code, text))
+    return f"{wanted}\n" in f"{lines}\n"
+
+
+def shortened(text: str, characters: int) -> str:
+    half = characters // 2
+    return text if len(text) <= characters else f"{text[:half]}\n...\n{text[-half:]}"
 
 
 def _expected_reply(question: Question, model: Model) -> int:
     def tokens(hole: Hole) -> int:
+        if old := question.task.contract.originals.get(hole.id):
+            return model.count_tokens(old.code) + _BODY_TOKENS
         if hole.kind in ("module", "file"):
             return question.task.max_lines * _LINE_TOKENS
         return model.count_tokens(hole.declaration) + _BODY_TOKENS * (4 if hole.kind == "class" else 1)
@@ -137,7 +201,9 @@ def _prefill(question: Question) -> str:
     contract = question.task.contract
     if contract.language != "python":
         return ""
-    return "```python\n" + ("" if question.move.whole else contract.opening(question.asked[0].id))
+    if question.move.whole or question.is_edit:  # an edit may have to change the signature or the docstring
+        return "```python\n"
+    return "```python\n" + contract.opening(question.asked[0].id)
 
 
 def _words(*texts: str) -> frozenset[str]:

@@ -1,0 +1,102 @@
+"""Splits and replans, kept as changes to the user's spec. The spec's own file is never rewritten."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+from pydantic import TypeAdapter
+from sqlite_utils import Database
+
+from orbit.errors import UsageError
+from orbit.planner.plan import Plan
+from orbit.spec.schema import FileSpec, Spec
+from orbit.text import digest
+
+
+@dataclass(frozen=True)
+class Amendment:
+    """A new design for one of the user's files. A later one for the same file takes its place."""
+
+    run: int
+    level: str
+    cause: str
+    """The file whose failure led to it."""
+    before: FileSpec
+    """The user's entry. The amendment lapses when that changes."""
+    after: FileSpec
+    added: tuple[FileSpec, ...] = ()
+    approach: str = ""
+    """In words, for the file's prompts."""
+    helpers: tuple[str, ...] = ()
+    """The names of the new holes."""
+
+    @property
+    def path(self) -> str:
+        return self.before.path
+
+
+_AMENDMENT = TypeAdapter(Amendment)
+
+
+def amended(
+    db: Database,
+    plan: Plan,
+    replan: Callable[[Spec], Plan],
+    users_text: Callable[[str], bytes | None] = lambda _: None,
+) -> Plan:
+    """The plan of the user's spec, with each stored amendment that still holds.
+
+    `users_text` gives a file of the output if the user wrote or changed it. That owes only their contract.
+    """
+    entries = {file.path: file for file in plan.spec.files}
+    latest = {found.path: found for found in _stored(db) if entries.get(found.path) == found.before}
+    for amendment in latest.values():
+        if (text := users_text(amendment.path)) is not None:
+            amendment = _for_users_text(amendment, text)
+        taken = {*plan.tasks, *plan.given, *plan.holdout}
+        spec = applied(plan.spec, [amendment])
+        if spec != plan.spec and taken.isdisjoint(file.path for file in amendment.added):
+            with suppress(UsageError):  # the rest of the spec has changed, and left it no place
+                plan = replan(spec)
+    return plan
+
+
+def applied(spec: Spec, amendments: Sequence[Amendment], replaced: Iterable[Amendment] = ()) -> Spec:
+    gone = {file.path for amendment in replaced for file in amendment.added}
+    new = {amendment.path: (*amendment.added, amendment.after) for amendment in amendments}
+    files = (entry for file in spec.files if file.path not in gone for entry in new.get(file.path, (file,)))
+    return spec.model_copy(update={"files": tuple(files)})
+
+
+def standing(db: Database, plan: Plan) -> list[Amendment]:
+    """The amendments that have not lapsed, oldest first, those since replaced included."""
+    entries, stored = {file.path: file for file in plan.spec.files}, _stored(db)
+    users = entries | {found.path: found.before for found in stored if entries.get(found.path) == found.after}
+    return [found for found in stored if users.get(found.path) == found.before]
+
+
+def keep(db: Database, amendments: Iterable[Amendment]) -> None:
+    with db.atomic():
+        db.table("amendments").insert_all(
+            {
+                "run": amendment.run,
+                "level": amendment.level,
+                "path": amendment.path,
+                "inputs": digest(amendment.before.model_dump_json(exclude_defaults=True)),
+                "amendment": _AMENDMENT.dump_json(amendment, exclude_defaults=True).decode(),
+            }
+            for amendment in amendments
+        )
+
+
+def _stored(db: Database) -> list[Amendment]:
+    rows = db.table("amendments").rows_where(order_by="id")
+    return [_AMENDMENT.validate_json(row["amendment"]) for row in rows]
+
+
+def _for_users_text(amendment: Amendment, text: bytes) -> Amendment:
+    """The user's own entry again, with those of the added files that their text still imports."""
+    added = tuple(file for file in amendment.added if PurePosixPath(file.path).stem.encode() in text)
+    needs = (*amendment.before.depends_on, *(file.path for file in added))
+    return replace(amendment, after=amendment.before.model_copy(update={"depends_on": needs}), added=added)
