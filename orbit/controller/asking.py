@@ -112,11 +112,17 @@ class Asker:
         current = sources.versions[path]
         harvest = read_reply(stored.reply, current.contract, stored.asked, sources.surroundings(path))
         offered = {fill.hole: fill for fill in harvest.fills if self._may_change(fill.hole, stored)}
-        unchanged = {hole for hole, fill in offered.items() if _is_original(fill, current.contract.originals)}
-        offered = {hole: fill for hole, fill in offered.items() if hole not in unchanged}
+        originals = current.contract.originals
+        unchanged = {hole for hole, fill in offered.items() if _is_original(fill, originals)}
+        if all(
+            _is_original(fill, originals) for fill in {**current.fills, **answers.fills, **offered}.values()
+        ):
+            # Of several named functions some may rightly stay as they are, but not all.
+            offered = {hole: fill for hole, fill in offered.items() if hole not in current.open_holes}
         version, refused = sources.valid_part(path, {**current.fills, **offered})
         valid = {hole: fill for hole, fill in offered.items() if hole in version.fills}
-        answers.novel |= any(h in valid and valid[h] not in self._store.pool(h) for h in stored.asked)
+        changed = (valid.keys() - unchanged).intersection(stored.asked)
+        answers.novel |= any(valid[hole] not in self._store.pool(hole) for hole in changed)
         answers.fills |= valid
         self._store.keep_fills(stored, valid.values())
         for mend in harvest.mends:
@@ -128,26 +134,18 @@ class Asker:
         for hole in stored.asked:
             if hole in valid:
                 continue
-            if hole in unchanged:
-                self._refuse_unchanged(hole)
-                continue
             own = [problem.message for problem in problems if problem.hole == hole]
+            own += [_UNCHANGED] * (hole in unchanged)
             general = [problem.message for problem in problems if problem.hole is None]
             error = "\n".join(own or general) or f"The reply did not define `{hole.name}`."
             self._board.rejected[hole] = Feedback.on(offered.get(hole), error)
-            answers.novel = True
+            answers.novel |= hole not in unchanged
             self._emit(Step(path, f"refused {hole.name}: {error.splitlines()[0][:200]}", error, "verdict"))
 
     def _may_change(self, hole: HoleId, stored: StoredReply) -> bool:
         """Of a file that exists, a reply changes nothing that it was not asked to."""
         task = self._board.plan.tasks[stored.path]
         return task.existing is None or hole in stored.asked or hole.name in task.edit
-
-    def _refuse_unchanged(self, hole: HoleId) -> None:
-        """A function that only tests point to may be innocent, so the failing test stays its feedback."""
-        if hole in self._board.open_holes(hole.path):
-            self._board.rejected[hole] = Feedback("", _UNCHANGED)
-        self._emit(Step(hole.path, f"refused {hole.name}: the code is unchanged", kind="verdict"))
 
 
 def _is_original(fill: Fill, originals: Fills) -> bool:

@@ -37,8 +37,9 @@ class Rounds:
         move = self._remembering.next_move(reopen.path, model.name, first=level == "L0")
         begun, before = Round(level, move, "unknown", unchanged=False), len(gateway.entries)
         history.append(begun)  # at once, since under --jobs another gate may reopen this file meanwhile
-        options, is_edit = self._site.options, self._board.plan.tasks[reopen.path].existing is not None
-        feedback = await self._feedback(reopen) if move.feedback or is_edit else {}
+        options, task = self._site.options, self._board.plan.tasks[reopen.path]
+        is_told = task.existing is not None or task.is_test or reopen.path == options.retry
+        feedback = await self._feedback(reopen) if move.feedback or is_told else {}
         guidance = Guidance(users_words=options.hint if reopen.path == options.retry else "")
         try:
             answers = await self._asker.ask(reopen.holes, Asking(level, move, feedback, guidance))

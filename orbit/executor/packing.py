@@ -153,7 +153,7 @@ def _parts(question: Question, cut: _Cut) -> Parts:
         path=task.path,
         language=task.contract.language,
         purpose=task.purpose,
-        exports=task.exports if any(hole.kind == "module" for hole in question.asked) else (),
+        exports=task.exports if any(hole.kind in ("module", "file") for hole in question.asked) else (),
         view=view,
         asked=question.asked,
         everything=len(asked) == len(task.contract.holes),
