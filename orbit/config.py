@@ -1,17 +1,16 @@
 """Finds the settings: flags beat `ORBIT_*` variables, which beat ./orbit.toml, which beats the user's."""
 
-import ipaddress
 import os
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import platformdirs
 from pydantic import ValidationError
 
+from orbit.consent import widenings
 from orbit.errors import UsageError
 from orbit.settings import Settings
 from orbit.text import digest
@@ -25,9 +24,24 @@ VARIABLES = {
     "ORBIT_CONTEXT_WINDOW": "models.local.context_window",
     "ORBIT_API_KEY_ENV": "models.local.api_key_env",
     "ORBIT_TIMEOUT_S": "models.local.timeout_s",
+    "ORBIT_MAX_COST": "budget.max_cost_usd",
+    "ORBIT_MAX_TOKENS": "budget.max_tokens",
+    "ORBIT_CLOUD": "budget.cloud",
+    "ORBIT_KB": "knowledge.kb",
     "ORBIT_SANDBOX_BACKEND": "sandbox.backend",
     "ORBIT_SANDBOX_TIMEOUT_S": "sandbox.timeout_s",
     "ORBIT_SANDBOX_MEMORY_MB": "sandbox.memory_mb",
+}
+
+FLAGS = {
+    "base_url": "models.local.base_url",
+    "model": "models.local.model",
+    "context_window": "models.local.context_window",
+    "review_model": "models.reviewer.model",
+    "max_cost": "budget.max_cost_usd",
+    "max_tokens": "budget.max_tokens",
+    "no_cloud": "budget.cloud",
+    "kb": "knowledge.kb",
 }
 
 Approve = Callable[[str], bool]
@@ -69,13 +83,24 @@ def load_config(
     elif project_file.exists():
         layers.append(_read(project_file))
         if approve is not None:
-            _require_consent(layers[-1], approve)
+            _require_consent(layers[-1], _merged(layers[:-1]).settings, approve)
     for variable, key in VARIABLES.items():
         if value := os.environ.get(variable, "").strip():
             layers.append(_validated(variable, {key: value}))
-    for name, given in flags.items():
-        if given is not None:
-            layers.append(_validated("--" + name.replace("_", "-"), {f"models.local.{name}": given}))
+    layers += [_flag(name, given) for name, given in flags.items() if given is not None]
+    return _merged(layers)
+
+
+def _flag(name: str, given: object) -> Layer:
+    source = "--" + name.replace("_", "-")
+    if name == "no_cloud":
+        return Layer(source, {FLAGS[name]: False} if given else {})
+    if name == "review_model" and not given:
+        return Layer(source, {})
+    return _validated(source, {FLAGS[name]: str(given) if isinstance(given, Path) else given})
+
+
+def _merged(layers: Sequence[Layer]) -> Config:
     values = {key: value for layer in layers for key, value in layer.values.items()}
     sources = {key: layer.source for layer in layers for key in layer.values}
     return Config(Settings.model_validate(_nest(values)), sources)
@@ -90,9 +115,14 @@ def _read(path: Path) -> Layer:
         raise refusal(path, [f"{error}. Mend the TOML there, and save the file as UTF-8."]) from None
     values = dict(_flatten(_checked(str(path), data).model_dump(exclude_unset=True)))
     if "sandbox.read" in values:
-        folders = (os.path.expanduser(folder) for folder in values["sandbox.read"])  # noqa: PTH111
-        values["sandbox.read"] = [str((path.parent / folder).resolve()) for folder in folders]
+        values["sandbox.read"] = [_beside(path, folder) for folder in values["sandbox.read"]]
+    if "knowledge.kb" in values:
+        values["knowledge.kb"] = _beside(path, values["knowledge.kb"])
     return Layer(str(path), values)
+
+
+def _beside(file: Path, path: str) -> str:
+    return str((file.parent / os.path.expanduser(path)).resolve())  # noqa: PTH111
 
 
 def _validated(source: str, values: Mapping[str, object]) -> Layer:
@@ -118,6 +148,7 @@ def _flatten(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 def _nest(values: Mapping[str, object]) -> dict[str, Any]:
     data: dict[str, Any] = {}
     for key, value in values.items():
+        # A level such as L1.0 is split too, as TOML splits it, and `LadderSettings` joins it again.
         *sections, name = key.split(".")
         table = data
         for section in sections:
@@ -126,30 +157,9 @@ def _nest(values: Mapping[str, object]) -> dict[str, Any]:
     return data
 
 
-def _is_remote(url: str) -> bool:
-    try:
-        host = urlsplit(url if "://" in url else f"//{url}").hostname or ""
-        return host != "localhost" and not ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return True
-
-
-_SENSITIVE: Mapping[str, tuple[Callable[[Any], bool], str]] = {
-    "models.local.base_url": (_is_remote, "sends your spec and code to a host off this machine"),
-    "models.local.api_key_env": (bool, "sends the key in that variable to the server"),
-    "sandbox.backend": (lambda backend: backend == "none", "runs generated code with no sandbox"),
-    "sandbox.read": (bool, "lets generated code read those folders"),
-    "sandbox.env": (bool, "lets generated code read those variables"),
-}
-
-
-def _require_consent(layer: Layer, approve: Approve) -> None:
+def _require_consent(layer: Layer, before: Settings, approve: Approve) -> None:
     """./orbit.toml may have come with someone else's repository, so what it widens needs a yes, once."""
-    asks = "\n".join(
-        f"  {key} = {layer.values[key]!r} {effect}"
-        for key, (applies, effect) in _SENSITIVE.items()
-        if key in layer.values and applies(layer.values[key])
-    )
+    asks = "\n".join(widenings(layer.values, before))
     if not asks:
         return
     mark = user_file().parent / "trusted" / digest(bytes(Path(layer.source).resolve()), repr(layer.values))

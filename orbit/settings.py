@@ -1,6 +1,6 @@
 """The settings, as plain validated data. `orbit.config` finds and merges their sources."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     BaseModel,
@@ -10,6 +10,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    field_validator,
 )
 
 
@@ -23,6 +24,8 @@ class ModelSettings(_Section):
     context_window: PositiveInt | None = None
     api_key_env: str | None = None
     timeout_s: PositiveFloat = 1800
+    provider: Literal["deepseek", "zai", "openrouter", "openai", "anthropic", "gemini"] | None = None
+    """Whose API is at `base_url`, where the host does not tell: behind a proxy, say."""
 
 
 class Price(_Section):
@@ -45,6 +48,20 @@ class Models(_Section):
     advisor: CloudSettings | None = None
 
 
+class SearchSettings(_Section):
+    base_url: str | None = None
+    provider: Literal["zai", "searxng"] | None = None
+    api_key_env: str | None = None
+    results: Annotated[int, Field(ge=1, le=10)] = 3
+    price_usd: NonNegativeFloat | None = None
+    """For one search."""
+    timeout_s: PositiveFloat = 20
+
+
+class KnowledgeSettings(_Section):
+    kb: str | None = None
+
+
 class Budget(_Section):
     max_cost_usd: NonNegativeFloat = 0.25
     max_tokens: PositiveInt | None = None
@@ -59,11 +76,41 @@ class LadderSettings(_Section):
     tries: dict[Level, NonNegativeInt] = Field(default_factory=dict)
     hint_tokens: PositiveInt = 200
 
+    @field_validator("order")
+    @classmethod
+    def _each_once(cls, order: tuple[Level, ...]) -> tuple[Level, ...]:
+        if not order:
+            raise ValueError('name at least one level, such as "L0".')
+        if twice := next((level for level in order if order.count(level) > 1), None):
+            raise ValueError(f"{twice} is listed twice. Give it more rounds under [ladder.tries].")
+        return order
+
+    @field_validator("tries", mode="before")
+    @classmethod
+    def _by_level(cls, tries: Any) -> Any:
+        """TOML reads an unquoted `L1.0 = 4` as a table `L1` with the key `0`."""
+        if not isinstance(tries, dict):
+            return tries
+        levels = {}
+        for name, value in tries.items():
+            parts = value if isinstance(value, dict) else {"": value}
+            levels |= {f"{name}.{part}".rstrip("."): rounds for part, rounds in parts.items()}
+        if unknown := [name for name in levels if name not in get_args(Level)]:
+            raise ValueError(f'"{unknown[0]}" is no level. The levels are {", ".join(get_args(Level))}.')
+        return levels
+
 
 class MemorySettings(_Section):
     recall: bool = True
     learn: bool = True
     moves: tuple[Literal["whole", "function", "feedback"], ...] = ("whole", "function", "feedback")
+
+    @field_validator("moves")
+    @classmethod
+    def _can_begin(cls, moves: tuple[str, ...]) -> tuple[str, ...]:
+        if not {"whole", "function"} & set(moves):
+            raise ValueError('list "whole" or "function": feedback needs a first attempt.')
+        return moves
 
 
 class ExecutorSettings(_Section):
@@ -74,6 +121,7 @@ class ExecutorSettings(_Section):
 class SandboxSettings(_Section):
     backend: Literal["auto", "none"] = "auto"
     timeout_s: PositiveFloat = 10
+    command_timeout_s: PositiveFloat = 120
     memory_mb: PositiveInt = 4096
     read: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
@@ -84,6 +132,8 @@ class SandboxSettings(_Section):
 class Settings(_Section):
     models: Models = Field(default_factory=Models)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
+    search: SearchSettings = Field(default_factory=SearchSettings)
+    knowledge: KnowledgeSettings = Field(default_factory=KnowledgeSettings)
     budget: Budget = Field(default_factory=Budget)
     ladder: LadderSettings = Field(default_factory=LadderSettings)
     memory: MemorySettings = Field(default_factory=MemorySettings)
