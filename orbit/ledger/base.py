@@ -44,5 +44,14 @@ def total(entries: Iterable[Entry]) -> Total:
     return Total(usage, sum(costs, 0.0) if len(costs) == len(listed) else None)
 
 
+@dataclass(frozen=True)
+class Page:
+    """One result of a web search. All of it is a stranger's text."""
+
+    title: str
+    url: str
+    text: str
+
+
 class Declined(OrbitError):
     """A cloud call was not made, or failed. The message is the reason; the local rungs can go on."""

@@ -1,56 +1,217 @@
 """The one way to a model or a search engine."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
+import json
+import math
+import os
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import astuple, replace
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from sqlite_utils import Database
 
-from orbit.events import Emit, Spent
-from orbit.ledger.base import Entry, Role
-from orbit.models.base import Model, Reply, Request
+from orbit.errors import Interrupted, OrbitError, OutOfBudget
+from orbit.events import Emit, Notice, Step
+from orbit.ledger import records
+from orbit.ledger.accounts import Accounts
+from orbit.ledger.base import CLOUD_ROLES, Declined, Entry, Page, Role
+from orbit.ledger.budget import Purse
+from orbit.ledger.prices import ASSUMED, FREE, how_to_price
+from orbit.ledger.roles import Line, reworded, settings_for
+from orbit.ledger.tab import Tab
+from orbit.masking import mask
+from orbit.models.base import Filtered, Model, PromptTooLong, Reply, Request, Usage
+from orbit.models.faults import Fault, TimedOut
 from orbit.settings import Settings
+from orbit.text import digest
+
+if TYPE_CHECKING:
+    from orbit.knowledge.web import WebSearch
+
+REST_S = 600
+"""How long a cloud endpoint is left alone after an outage."""
 
 
 class Gateway:
-    """Starts each model on first use. Its coroutines run on the thread that owns the state."""
+    """Starts each model on first use. Its coroutines run on the thread that owns the state.
 
-    def __init__(self, settings: Settings, db: Database, run: int, jobs: int, emit: Emit) -> None:
+    Without a `db` nothing is stored, and paid answers are not cached.
+    """
+
+    def __init__(self, settings: Settings, db: Database | None, run: int, jobs: int, emit: Emit) -> None:
         self._settings = settings
+        self._db = db
         self._emit = emit
-        self._asking = ThreadPoolExecutor(jobs, "orbit-model")
-        self._connecting: asyncio.Future[Model] | None = None
-        self._model: Model | None = None
-        self.entries: list[Entry] = []
+        self._purse = Purse(settings.budget)
+        self._accounts = Accounts(db, run, jobs, emit)
+        self._lines: dict[Role, Line] = {}
+        self._web: WebSearch | None = None
+        self._down: dict[Role, tuple[float, str]] = {}
+        self._buying: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._warned: set[str] = set()
+        self.entries = self._accounts.entries
         """This run's."""
         self.cap_reached = ""
-        """Why a cloud call was declined for want of budget, if one was."""
+        """Why the budget declined a cloud call or cut a local reply short, if it did."""
 
     @property
     def model_name(self) -> str | None:
-        return self._model.name if self._model else None
+        line = self._lines.get("local")
+        return line.model.name if line and line.model else None
+
+    def carry(self, entries: Iterable[Entry]) -> None:
+        """Takes on what this run spent through another gateway, before its state was open."""
+        for entry in entries:
+            usd = ASSUMED.cost(entry.usage) if entry.cost_usd is None else entry.cost_usd
+            self._purse.settle(None, entry.usage.tokens, usd)
+            self._accounts.book(entry)
 
     def lacks(self, role: Role) -> str:
-        """Why this role cannot be used now; empty if it can."""
-        return "" if role in ("local", "reviewer") else f"no {role} is configured"
+        """Why this role cannot be used now; empty if it may be. It sends nothing.
+
+        A spent budget is not among the reasons, since a cached answer or a smaller call may still come.
+        """
+        until, reason = self._down.get(role, (0, ""))
+        return self._barred(role) or (reason if time.monotonic() < until else "")
 
     async def model(self, role: Role = "local") -> Model:
-        if self._connecting is None:
-            from orbit.models.connect import connect
-
-            start = partial(connect, self._settings.models.local, self._emit)
-            self._connecting = asyncio.wrap_future(self._asking.submit(start))
-        self._model = await self._connecting
-        return self._model
+        """For a cloud role this raises only `Declined`, and may look at the server."""
+        with self._declining(role):
+            line = self._line(role)
+            return line.model or await self._accounts.in_thread(line.open)
 
     async def complete(self, request: Request, role: Role = "local") -> Reply:
-        model = await self.model(role)
-        reply = await asyncio.wrap_future(self._asking.submit(model.complete, request))
-        self.entries.append(Entry(request.task, request.level, role, model.name, reply.usage, 0.0))
-        self._emit(Spent(self.entries[-1]))
-        return reply
+        """A cloud role raises only `Declined`; the others `OutOfBudget`, `Unavailable` or `PromptTooLong`."""
+        if role not in CLOUD_ROLES:
+            return await self._ask(request, role)
+        system, user = self._masked(request.system), self._masked(request.user)
+        request = replace(request, system=system, user=user, prefill="", enough=None)
+        usage = Usage()  # stays so for an answer from the cache
+
+        async def buy() -> object:
+            nonlocal usage
+            with self._declining(role):
+                reply = await self._ask(request, role)
+            if not reply.text.strip():
+                raise Declined(f"the {role} gave no answer")
+            usage = reply.usage
+            return self._masked(reply.text), reply.finish
+
+        own = settings_for(self._settings, role)
+        sent = system, user, request.schema, request.max_tokens, request.temperature, request.think
+        text, finish = await self._once(role, request.task, [own and (own.base_url, own.model), sent], buy)
+        return Reply(text, "", finish, usage)
+
+    async def search_web(self, query: str, task: str, level: str) -> list[Page]:
+        """Raises only `Declined`."""
+        from orbit.knowledge.web import LONGEST_QUERY, WebSearch
+
+        async def buy() -> object:
+            with self._declining("search"):
+                web = self._web = self._web or WebSearch(search)
+                tab = Tab(
+                    self._purse, replace(FREE, fee=web.fee_usd), self._emit, task, level, "search", web.name
+                )
+                pages = await self._accounts.in_thread(partial(web.search, query, tab), tab)
+            return [[self._masked(part) for part in astuple(page)] for page in pages]
+
+        search = self._settings.search
+        query = " ".join(self._masked(query).encode(errors="replace").decode().split())[:LONGEST_QUERY]
+        if not query:
+            raise Declined("there is nothing to search for")
+        found = await self._once("search", task, [search.base_url, search.results, query], buy)
+        return [Page(*page) for page in found]
 
     def close(self) -> None:
-        if self._model is not None:
-            self._model.close()
-        self._asking.shutdown(wait=False, cancel_futures=True)
+        self._purse.close()
+        for connection in (*self._lines.values(), self._web):
+            if connection is not None:
+                connection.close()
+        self._accounts.close()
+
+    def _line(self, role: Role) -> Line:
+        own = settings_for(self._settings, role)
+        assert own is not None
+        if own == self._settings.models.local:  # A reviewer that is the local model starts no second one.
+            role = "local"
+        if role not in self._lines:
+            self._lines[role] = Line(role, own, self._emit, prefill=self._settings.executor.prefill)
+        return self._lines[role]
+
+    async def _ask(self, request: Request, role: Role) -> Reply:
+        line = self._line(role)
+        model = line.model or await self._accounts.in_thread(line.open)
+        tab = Tab(self._purse, line.tariff, self._emit, request.task, request.level, role, model.name)
+        try:
+            reply = await self._accounts.in_thread(partial(model.complete, request, tab), tab)
+        except OrbitError as error:
+            error.args = (reworded(str(error), role),)
+            raise
+        finally:
+            if tab.entry.cost_usd is None:
+                self._warn(f"price of {role}", f"No price is known for {model.name}. {how_to_price(role)}")
+        if tab.cut_down and reply.finish == "length":
+            self.cap_reached = "The budget of tokens cut a reply short. Raise it with --max-tokens."
+        return reply
+
+    async def _once(self, role: Role, task: str, sent: object, buy: Callable[[], Awaitable[object]]) -> Any:
+        """What `buy` gives, as JSON keeps it, unless the same thing was sent and paid for before."""
+        if reason := self._barred(role):
+            raise Declined(reason)
+        if self._db is None:
+            return await buy()
+        key = digest(json.dumps(sent))
+        async with self._buying[key]:
+            if (stored := records.paid_answer(self._db, key)) is not None:
+                self._emit(Step(task, f"reusing what the {role} answered before; nothing was sent"))
+                return json.loads(stored)
+            if answer := await buy():
+                records.keep_paid_answer(self._db, key, json.dumps(answer))
+            return answer
+
+    @contextmanager
+    def _declining(self, role: Role) -> Iterator[None]:
+        """Turns whatever stops a cloud call into `Declined`, and remembers what would stop the next."""
+        if reason := self.lacks(role):
+            raise Declined(reason)
+        try:
+            yield
+        except OrbitError as error:
+            if role not in CLOUD_ROLES:
+                raise
+            reason = reworded(str(error), role)
+            if isinstance(error, OutOfBudget):
+                self.cap_reached = reason
+                self._warn("budget", f"{reason} The build goes on without the calls that do not fit.")
+            elif not isinstance(error, PromptTooLong | Filtered | Interrupted):
+                self._down[role] = time.monotonic() + (REST_S if _may_pass(error) else math.inf), reason
+                self._warn(role, f"Going on without the {role}. {reason}")
+            raise Declined(reason) from error
+
+    def _barred(self, role: Role) -> str:
+        if role not in CLOUD_ROLES:
+            return ""
+        if not (self._settings.search.base_url if role == "search" else settings_for(self._settings, role)):
+            return f"no {role} is configured"
+        return "" if self._settings.budget.cloud else "the cloud is turned off"
+
+    def _masked(self, text: str) -> str:
+        sections = [*dict(self._settings.models).values(), self._settings.search]
+        keys = (os.environ.get(it.api_key_env, "").strip() for it in sections if it and it.api_key_env)
+        return mask(text, (key for key in keys if len(key) >= 8))  # A local server's "none" is no secret.
+
+    def _warn(self, topic: str, text: str) -> None:
+        if topic not in self._warned:
+            self._warned.add(topic)
+            self._emit(Notice(text, warning=True))
+
+
+def _may_pass(error: BaseException | None) -> bool:
+    """An outage may end during a long build. An empty balance, a bad key or a wrong setting will not."""
+    while error is not None and not isinstance(error, Fault):
+        error = error.__cause__
+    return error is not None and (error.passing or isinstance(error, TimedOut))

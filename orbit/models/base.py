@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
-from orbit.errors import OrbitError
+from orbit.errors import OrbitError, Unavailable
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,27 @@ class PromptTooLong(OrbitError):
     """The server refused or cut a prompt that does not fit its window."""
 
 
+class Filtered(Unavailable):
+    """The provider's content filter refused this prompt. Others may pass."""
+
+
+class Meter:
+    """Watches each request that one `complete` sends, retries included. This one allows everything."""
+
+    def reserve(self, prompt: int, answer: int, thinking: int) -> int:
+        """Given the most tokens that a request could take, the output cap that it may have.
+
+        It may wait, and raises if the request must not be sent. `settle` follows unless it raised.
+        """
+        return answer + thinking
+
+    def sending(self, url: str, headers: Mapping[str, str], body: Mapping[str, Any]) -> None:
+        """The request is about to leave."""
+
+    def settle(self, usage: Usage, billed_usd: float | None) -> None:
+        """The request is over, well or badly. `billed_usd` is the provider's own figure."""
+
+
 class Model(Protocol):
     """A model that is ready to answer. `complete` may be called from several threads."""
 
@@ -95,8 +116,8 @@ class Model(Protocol):
     def count_tokens(self, text: str) -> int:
         """A cheap estimate that errs on the high side and makes no request."""
 
-    def complete(self, request: Request) -> Reply:
-        """Raises `PromptTooLong`, or `Unavailable` once retries are spent."""
+    def complete(self, request: Request, meter: Meter | None = None) -> Reply:
+        """Raises `PromptTooLong`, what `meter` raises, or `Unavailable` once retries are spent."""
 
     def close(self) -> None:
         """Ends requests in flight and frees the model."""

@@ -10,10 +10,12 @@ import tenacity
 
 from orbit.errors import Interrupted, OrbitError, Unavailable
 from orbit.events import Emit, Notice, Step
-from orbit.models.base import PromptTooLong, Reply, Request, Usage
+from orbit.models.base import Filtered, Meter, PromptTooLong, Reply, Request, Usage
 from orbit.models.dialects import Chunk, Option
-from orbit.models.faults import Fault, TimedOut, Unreachable, raise_if_error
+from orbit.models.faults import LONGEST_WAIT_S, Fault, TimedOut, Unreachable, raise_if_error
+from orbit.models.negotiation import Terms
 from orbit.models.profile import Profile
+from orbit.models.schemas import in_words
 from orbit.models.stream import Stream, prompt_of
 from orbit.models.tokens import TokenCounter, fewest_tokens
 from orbit.models.transport import Transport, attribution
@@ -21,8 +23,8 @@ from orbit.models.transport import Transport, attribution
 ATTEMPTS = 5
 FIRST_WAIT_S = 0.5
 THINKING_TOKENS = 4096
-NO_THINKING = "\n\nAnswer at once, without thinking first. /no_think"
-"""For a model that ignored the switch. Qwen's models know the last word as a command."""
+LEAST_THINKING_TOKENS = 512
+"""With less room than this in the budget, the model is not asked to think."""
 
 
 class ServedModel:
@@ -30,14 +32,16 @@ class ServedModel:
         self.name = profile.name
         self.window = profile.window.tokens
         self.window_advice = profile.window.advice
+        self.provider = profile.kind if profile.hosted else ""
+        self.attempts = ATTEMPTS
+        self.longest_wait_s: float = LONGEST_WAIT_S
         self._transport = transport
         self._profile = profile
         self._timeout_s = timeout_s
         self._emit = emit
         self._counter = TokenCounter()
-        self._refused: set[Option] = set()
+        self._terms = Terms(profile)
         self._said: dict[object, Notice] = {}
-        self._ignores_switch = False
         self._turn: contextlib.AbstractContextManager[object] = contextlib.nullcontext()
         self._one_at_a_time = threading.Lock()
 
@@ -47,22 +51,30 @@ class ServedModel:
 
     @property
     def can_prefill(self) -> bool:
-        return self._profile.prefill and Option.PREFILL not in self._refused
+        return self._terms.can_prefill
 
     def count_tokens(self, text: str) -> int:
         return self._counter.at_most(text)
 
-    def complete(self, request: Request) -> Reply:
+    def forgo_prefill(self) -> None:
+        self._terms.refuse(Option.PREFILL)
+
+    def complete(self, request: Request, meter: Meter | None = None) -> Reply:
+        meter = meter or Meter()
+        if request.schema:  # A server holds the whole reply to it, from the first character.
+            request = replace(request, prefill="")
         if request.prefill and self.can_prefill:  # A reply that has begun cannot start with thinking.
             think = request.think and self._profile.thinks is True
             first = replace(request, think=think, prefill="" if think else request.prefill)
         else:
             first = replace(request, think=request.think and self._profile.thinks is not False)
-        reply = self._ask(first)
-        if reply.text.strip() or not reply.reasoning.strip():
+        had_room = first.think or self._terms.thinks_anyway
+        reply = self._ask(first, meter)
+        crowded_out = not had_room and reply.finish == "length" and reply.usage.reasoning_tokens
+        if not _thought(reply) or (reply.text.strip() and not crowded_out):
             return reply
         self._emit(Step(request.task, "the reply was all thinking; asking again without", reply.reasoning))
-        second = self._ask(replace(request, think=False))
+        second = self._ask(replace(request, think=False), meter)
         return replace(second, usage=reply.usage + second.usage)
 
     def close(self) -> None:
@@ -72,7 +84,7 @@ class ServedModel:
     def _where(self) -> str:
         return f"{self._profile.kind} at {self._transport.address.root}"
 
-    def _ask(self, request: Request) -> Reply:
+    def _ask(self, request: Request, meter: Meter) -> Reply:
         """One reply, however many tries the server needs. Its usage includes replies that broke off."""
         if fewest_tokens(request.system + request.user) > self.window:
             raise self._too_long("it was not sent")
@@ -86,55 +98,61 @@ class ServedModel:
             reraise=True,
         )
         try:
-            retrying(self._negotiate, request, streams)
+            retrying(self._negotiate, request, streams, meter)
         except Fault as fault:
             raise self._explain(fault) from fault
         reply = streams[-1].reply()
-        if reply.reasoning.strip() and not request.think:
-            self._ignores_switch = True
+        if _thought(reply) and not request.think:
+            self._terms.thought_unasked()
         return replace(reply, usage=sum((stream.usage() for stream in streams), Usage()))
 
-    def _negotiate(self, request: Request, streams: list[Stream]) -> None:
+    def _negotiate(self, request: Request, streams: list[Stream], meter: Meter) -> None:
         """Sends the request, and again without each option that the server refuses."""
         while True:
-            options = self._options(request)
+            options = self._terms.options(request)
             try:
-                return self._send(request, options, streams)
+                return self._send(self._terms.worded(request, options), options, streams, meter)
             except Fault as fault:
                 blamed = (option for option in Option if option.is_refused_by(fault, self.name))
                 refused = next((option for option in blamed if option in options), None)
                 if refused is None:
                     raise
-                self._refused.add(refused)
+                self._terms.refuse(refused)
                 self._say_once(refused, f"{self._where} refuses {refused.label}; going on without it.")
 
-    def _options(self, request: Request) -> set[Option]:
-        needed = {
-            Option.PREFILL: bool(request.prefill) and self._profile.prefill,
-            Option.SYSTEM: bool(request.system),
-            Option.EFFORT: self._ignores_switch and not request.think,
-            Option.STREAM_USAGE: Option.STREAM not in self._refused,
-        }
-        return {option for option in Option if needed.get(option, True)} - self._refused
-
-    def _send(self, request: Request, options: set[Option], streams: list[Stream]) -> None:
-        if Option.PREFILL not in options:
-            request = replace(request, prefill="")
-        if self._ignores_switch and not request.think:
-            request = replace(request, user=request.user + NO_THINKING)
-        thinking = self._room_to_think(request)
+    def _send(self, request: Request, options: set[Option], streams: list[Stream], meter: Meter) -> None:
+        billable = prompt_of(request)
+        if request.schema and Option.SCHEMA in options and self._profile.hosted:
+            billable += in_words(request.schema)
+        room = self._room_to_think(request)
+        cap = meter.reserve(self._counter.worst(billable), request.max_tokens, room)
+        thinking = max(0, cap - request.max_tokens)
+        think = request.think and thinking >= min(room, LEAST_THINKING_TOKENS)
+        request = replace(request, max_tokens=cap - thinking, think=think)
         sent = self._profile.to_send(request.prefill)
-        stream = Stream(request, sent, thinking or request.max_tokens, self._counter)
+        stream = Stream(request, sent, thinking, self._counter)
         streams.append(stream)
-        dialect = self._profile.dialect
-        body = dialect.body(replace(request, prefill=sent, max_tokens=request.max_tokens + thinking), options)
-        headers = attribution(request.task, request.level, request.functions)
-        exchange = self._transport.exchange(dialect.url, body, headers, self._timeout_s)
-        with self._turn, exchange as (messages, deadline):
-            stream.read(self._chunks(messages), deadline)
+        try:
+            self._exchange(replace(request, prefill=sent, max_tokens=cap), options, stream, meter)
+        finally:
+            meter.settle(stream.usage(), stream.billed_usd)
         if stream.prompt_tokens:
             self._require_uncut(prompt_of(request), stream.prompt_tokens)
-            self._counter.learn(prompt_of(request), stream.prompt_tokens)
+            self._counter.learn(billable, stream.prompt_tokens)
+
+    def _exchange(self, request: Request, options: set[Option], stream: Stream, meter: Meter) -> None:
+        url, body = self._profile.dialect.url, self._profile.dialect.body(request, options)
+        headers = attribution(request.task, request.level, request.functions)
+        with self._turn:
+            if self._transport.closed.is_set():
+                raise Fault("the connection was closed")
+            meter.sending(url, headers, body)
+            try:
+                with self._transport.exchange(url, body, headers, self._timeout_s) as (messages, deadline):
+                    stream.read(self._chunks(messages), deadline)
+            except TimedOut:
+                stream.abandoned = True
+                raise
 
     def _chunks(self, messages: Iterator[Any]) -> Iterator[Chunk]:
         for message in messages:
@@ -143,7 +161,7 @@ class ServedModel:
 
     def _room_to_think(self, request: Request) -> int:
         """Thinking counts against the output cap, so it gets tokens of its own beside the answer's."""
-        if not (request.think or self._ignores_switch):
+        if not (request.think or self._terms.thinks_anyway):
             return 0
         free = self.window - self.count_tokens(prompt_of(request)) - request.max_tokens - 64
         return max(0, min(THINKING_TOKENS, free))
@@ -168,7 +186,8 @@ class ServedModel:
         fault = _fault_of(state)
         if fault.loading:
             return (state.seconds_since_start or 0) > self._timeout_s
-        return state.attempt_number >= (2 if isinstance(fault, TimedOut) else ATTEMPTS)
+        attempts = 2 if isinstance(fault, TimedOut) else self.attempts
+        return state.attempt_number >= attempts or fault.retry_after > self.longest_wait_s
 
     def _before_retry(self, request: Request, fault: Fault) -> None:
         self._emit(Step(request.task, f"trying the server again: {self._transport.presentable(fault)}"))
@@ -189,7 +208,8 @@ class ServedModel:
             return Interrupted("The request was ended because the model was closed.")
         if fault.overflow:
             return self._too_long(said)
-        return Unavailable(f"{self._where} could not run {self.name}: {said}. {advice_for(fault)}")
+        kind = Filtered if fault.filtered else Unavailable
+        return kind(f"{self._where} could not run {self.name}: {said}. {advice_for(fault)}")
 
     def _too_long(self, evidence: str) -> PromptTooLong:
         return PromptTooLong(
@@ -208,11 +228,20 @@ def advice_for(fault: Fault) -> str:
         return "Start the server, or correct --base-url."
     if isinstance(fault, TimedOut):
         return "On a slow machine, raise timeout_s under [models.local] in orbit.toml."
-    if fault.status in (401, 403):
+    if fault.out_of_credit:
+        return "The account is out of credit: top it up."
+    if fault.filtered:
+        return "Its content filter refused the prompt."
+    if fault.bad_key:
         return "Check the key: api_key_env under [models.local] in orbit.toml names its variable."
     if fault.status in (404, 405) or 300 <= fault.status < 400:
         return "Check --base-url and --model."
     return "See the server's log, then run the command again."
+
+
+def _thought(reply: Reply) -> bool:
+    """Some providers count the thinking and do not show it."""
+    return bool(reply.reasoning.strip() or reply.usage.reasoning_tokens)
 
 
 def _fault_of(state: tenacity.RetryCallState) -> Fault:

@@ -10,10 +10,10 @@ from pathlib import PurePath
 from orbit.errors import Unavailable, UsageError
 from orbit.events import Emit, Notice
 from orbit.models.address import Address, parse_address
-from orbit.models.base import Model
 from orbit.models.client import ServedModel, advice_for
 from orbit.models.embedded import run_embedded
 from orbit.models.faults import Fault
+from orbit.models.providers import provider_at
 from orbit.models.servers import LLAMA, Listed, Server, Site, identify
 from orbit.models.transport import Transport
 from orbit.models.weights import can_embed
@@ -25,7 +25,7 @@ PATIENCE_S = 10
 DISCOVERY_PATIENCE_S = 2
 
 
-def connect(settings: ModelSettings, emit: Emit) -> Model:
+def connect(settings: ModelSettings, emit: Emit) -> ServedModel:
     try:
         model = _connect(settings, emit)
     except Fault as fault:
@@ -36,10 +36,16 @@ def connect(settings: ModelSettings, emit: Emit) -> Model:
     return model
 
 
-def _connect(settings: ModelSettings, emit: Emit) -> Model:
-    key = _read_key(settings.api_key_env)
+def _connect(settings: ModelSettings, emit: Emit) -> ServedModel:
+    key = read_key(settings.api_key_env)
     if settings.base_url:
-        server = _reach(Transport(parse_address(settings.base_url), key), settings.timeout_s, emit)
+        transport = Transport(parse_address(settings.base_url), key)
+        if provider := provider_at(transport.address, settings.provider):
+            if not settings.model:
+                raise UsageError(f"Name one of {provider.label}'s models with --model.")
+            profile = provider.profile(transport.address, settings.model, settings.context_window)
+            return ServedModel(transport, profile, settings.timeout_s, emit)
+        server = _reach(transport, settings.timeout_s, emit)
     elif found := _discover(settings, key, emit):
         server = found
     else:
@@ -49,7 +55,7 @@ def _connect(settings: ModelSettings, emit: Emit) -> Model:
     return ServedModel(server.site.transport, profile, settings.timeout_s, emit)
 
 
-def _read_key(variable: str | None) -> str:
+def read_key(variable: str | None) -> str:
     if not variable:
         return ""
     if not re.fullmatch(r"[A-Za-z_]\w*", variable, re.ASCII):  # Not shown: it may be the key itself.

@@ -8,7 +8,10 @@ from typing import Any, Protocol
 
 from orbit.models.base import Request
 from orbit.models.faults import Fault
-from orbit.models.loose import count_at, dig, list_at, text_at
+from orbit.models.loose import amount_at, count_at, dig, list_at, text_at
+from orbit.models.schemas import without_patterns
+
+_ABOUT_A_SCHEMA = r"schema|grammar|response_format|\bformat\b|structured output"
 
 
 class Option(enum.Enum):
@@ -18,13 +21,16 @@ class Option(enum.Enum):
     """
 
     PREFILL = "a prefilled reply", r"prefill|continue_final|add_generation_prompt|(last|final) message"
-    THINKING = "the thinking switch", r"think|chat_template_kwargs"
     EFFORT = "reasoning_effort", r"reasoning"
+    THINKING = "the thinking switch", r"think|chat_template_kwargs|reasoning"
     STREAM_USAGE = "usage counts in a stream", r"stream_options|include_usage|usage_stats|timings_per"
     STREAM = "streaming", r"\bstream(ing)?\b"
     MAX_TOKENS = "max_tokens (max_completion_tokens takes its place)", r"max_completion_tokens"
     TEMPERATURE = "a temperature", r"temperature"
     SYSTEM = "a system message", r"system\W+(role|message|prompt)|role\W+system|roles must alternate"
+    PATTERN = "a schema with patterns", rf"pattern|regex|{_ABOUT_A_SCHEMA}"
+    SCHEMA = "a JSON Schema for the reply", _ABOUT_A_SCHEMA
+    JSON_MODE = "JSON mode", rf"json_object|json mode|{_ABOUT_A_SCHEMA}"
 
     def __init__(self, label: str, pattern: str) -> None:
         self.label = label
@@ -33,9 +39,9 @@ class Option(enum.Enum):
     def is_refused_by(self, fault: Fault, model: str) -> bool:
         # A name such as qwen3-thinking says nothing about an option.
         said = re.sub(rf"(?<!\w){re.escape(model)}(?!\w)", "", str(fault)).lower()
-        if fault.status not in (400, 404, 422, 500, 501) or fault.overflow:
+        if fault.status not in (400, 404, 422, 500, 501) or fault.overflow or fault.out_of_credit:
             return False
-        if fault.passing and not re.search(r"support|incompatible", said):
+        if fault.passing and not re.search(r"support|incompatible|schema|grammar", said):
             return False
         return bool(re.search(self.pattern, said))
 
@@ -49,6 +55,9 @@ class Chunk:
     finish: str = ""
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    cached_tokens: int = 0
+    reasoning_tokens: int = 0
+    billed_usd: float | None = None
 
 
 class Dialect(Protocol):
@@ -69,23 +78,37 @@ def _messages(request: Request, options: Set[Option]) -> list[dict[str, str]]:
     return [{"role": role, "content": content} for role, content in turns]
 
 
+def _schema(request: Request, options: Set[Option]) -> Any:
+    return request.schema if Option.PATTERN in options else without_patterns(request.schema)
+
+
 @dataclass(frozen=True)
 class OpenAI:
     api: str
     model: str
     extras: Mapping[Option, Mapping[str, Any]] = field(default_factory=dict)
     """The fields by which this server differs, under the option that they belong to."""
+    switch: tuple[Mapping[str, Any], Mapping[str, Any]] = (
+        {"chat_template_kwargs": {"enable_thinking": False}},
+        {"chat_template_kwargs": {"enable_thinking": True}},
+    )
+    """The fields that turn thinking off, and on."""
+    temperatures: tuple[float, float] = (0, 2)
 
     @property
     def url(self) -> str:
         return f"{self.api}/chat/completions"
 
     def body(self, request: Request, options: Set[Option]) -> dict[str, Any]:
-        fields: dict[Option, dict[str, Any]] = {
-            Option.THINKING: {"chat_template_kwargs": {"enable_thinking": request.think}},
+        coldest, hottest = self.temperatures
+        schema = {"name": "reply", "schema": _schema(request, options)}
+        fields: dict[Option, Mapping[str, Any]] = {
+            Option.THINKING: self.switch[request.think],
             Option.EFFORT: {"reasoning_effort": "none"},
             Option.STREAM_USAGE: {"stream_options": {"include_usage": True}},
-            Option.TEMPERATURE: {"temperature": request.temperature},
+            Option.TEMPERATURE: {"temperature": min(max(request.temperature, coldest), hottest)},
+            Option.SCHEMA: {"response_format": {"type": "json_schema", "json_schema": schema}},
+            Option.JSON_MODE: {"response_format": {"type": "json_object"}},
         }
         body = {
             "model": self.model,
@@ -106,13 +129,30 @@ class OpenAI:
         part = dig(choice, "delta") or whole
         blocks = "".join(text_at(block, "text") for block in list_at(part, "content"))
         timed_prompt = count_at(data, "timings", "prompt_n") + count_at(data, "timings", "cache_n")
+        usage = dig(data, "usage")
+        prompt, written = count_at(usage, "prompt_tokens"), count_at(usage, "completion_tokens")
+        # Gemini bills its thinking as output, but shows it only in the total.
+        unlisted = max(0, count_at(usage, "total_tokens") - prompt - written) if prompt else 0
         return Chunk(
             text_at(part, "content") or blocks or text_at(part, "tool_calls", 0, "function", "arguments"),
             text_at(part, "reasoning_content") or text_at(part, "reasoning"),
             text_at(choice, "finish_reason") or ("done" if whole and part is whole else ""),
-            count_at(data, "usage", "prompt_tokens") or timed_prompt,
-            count_at(data, "usage", "completion_tokens") or count_at(data, "timings", "predicted_n"),
+            prompt or timed_prompt,
+            written + unlisted or count_at(data, "timings", "predicted_n"),
+            count_at(usage, "prompt_tokens_details", "cached_tokens")
+            or count_at(usage, "prompt_cache_hit_tokens")
+            or count_at(data, "timings", "cache_n"),
+            count_at(usage, "completion_tokens_details", "reasoning_tokens") or unlisted,
+            _billed(usage),
         )
+
+
+def _billed(usage: Any) -> float | None:
+    """With the user's own key behind OpenRouter, `cost` is only OpenRouter's fee."""
+    cost = amount_at(usage, "cost")
+    if cost is None or dig(usage, "is_byok") is not True:
+        return cost
+    return cost + (amount_at(usage, "cost_details", "upstream_inference_cost") or 0)
 
 
 @dataclass(frozen=True)
@@ -144,6 +184,10 @@ class Ollama:
         }
         if Option.THINKING in options and self.no_thinking is not None:
             body["think"] = request.think or self.no_thinking
+        if Option.SCHEMA in options:
+            body["format"] = _schema(request, options)
+        elif Option.JSON_MODE in options:
+            body["format"] = "json"
         return body
 
     def chunk(self, data: Any) -> Chunk:

@@ -19,8 +19,16 @@ _OVERFLOW = re.compile(
 )
 _LASTING = re.compile(
     r"template|jinja|raise_exception|role.{0,20}not supported|roles must alternate"
-    r"|insufficient[_ ](quota|balance)|credit.balance|requires more system memory|unable to load model",
+    r"|requires more system memory|unable to load model",
     re.IGNORECASE,
+)
+_CODE = r'"code":\s*"?({})\b'.format  # Z.ai's own codes, which come as text or as numbers.
+_NO_CREDIT = re.compile(
+    r"insufficient[_ ](quota|balance)|credit.balance|" + _CODE(r"1113|130[89]|131\d|132[01]"), re.IGNORECASE
+)
+_BAD_KEY = re.compile(r"api.key.(not.valid|invalid)|" + _CODE("100[0-4]"), re.IGNORECASE)
+_FILTERED = re.compile(
+    r"content.(filter|policy)|moderation|content exists risk|" + _CODE("1301"), re.IGNORECASE
 )
 
 
@@ -39,6 +47,19 @@ class Fault(Exception):
         return self.status == 413 or bool(_OVERFLOW.search(self.evidence))
 
     @property
+    def out_of_credit(self) -> bool:
+        """OpenRouter's 402 with a time to come back is about requests in flight, not the balance."""
+        return not self.retry_after if self.status == 402 else bool(_NO_CREDIT.search(self.evidence))
+
+    @property
+    def bad_key(self) -> bool:
+        return self.status in (401, 403) or bool(_BAD_KEY.search(self.evidence))
+
+    @property
+    def filtered(self) -> bool:
+        return bool(_FILTERED.search(self.evidence))
+
+    @property
     def loading(self) -> bool:
         return self.status == 503 and "loading" in self.evidence.lower()
 
@@ -52,7 +73,11 @@ class Fault(Exception):
         """Judged by the text too, since llama-server reports a broken chat template as a 500."""
         if self.overflow or _LASTING.search(self.evidence) or self.retry_after > LONGEST_WAIT_S:
             return False
-        return self.status in (0, 408, 425, 429) or (self.status >= 500 and self.status not in (501, 505))
+        if self.out_of_credit or self.bad_key or self.filtered:
+            return False
+        return self.status in (0, 402, 408, 425, 429) or (
+            self.status >= 500 and self.status not in (501, 505)
+        )
 
 
 class Unreachable(Fault):
@@ -84,6 +109,7 @@ def raise_if_error(data: Any) -> None:
 
 
 def _message(data: Any) -> str:
+    data = dig(data, 0) or data  # Gemini's is a list of one.
     places = (("error", "message"), ("error",), ("message",), ("detail",), ("msg",))
     return next((text for place in places if (text := text_at(data, *place))), "")
 

@@ -1,5 +1,6 @@
 """Reading JSON from servers that leave fields out, set them to null or give them another type."""
 
+import math
 from typing import Any
 
 
@@ -21,6 +22,12 @@ def count_at(data: Any, *path: str | int) -> int:
     """0 where there is no positive whole number."""
     value = dig(data, *path)
     return value if type(value) is int and value > 0 else 0
+
+
+def amount_at(data: Any, *path: str | int) -> float | None:
+    """None where there is no amount, since 0 is one."""
+    value = dig(data, *path)
+    return value if type(value) in (int, float) and 0 <= value < math.inf else None
 
 
 def list_at(data: Any, *path: str | int) -> list[Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from orbit.models.dialects import Dialect
+from orbit.models.dialects import Dialect, Option
 
 DEFAULT_WINDOW = 16384
 
@@ -30,6 +30,10 @@ class Profile:
     """The server can shorten a prompt silently, and counts well enough for that to be noticed."""
     unload: Callable[[], object] | None = None
     """Recovers a server that hangs."""
+    lacks: frozenset[Option] = frozenset()
+    """What the server is known to refuse, and so is never sent."""
+    hosted: bool = False
+    """A provider's API, where a model that cannot stop thinking says so by refusing the switch."""
 
     def to_send(self, prefill: str) -> str:
         """If newline and indentation are one token, a lone newline tells the model the block is over."""

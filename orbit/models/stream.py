@@ -24,7 +24,7 @@ DRAIN_CHUNKS = 8
 DRAIN_S = 2
 
 _ABORTED = {"error", "abort", "aborted", "network_error", "insufficient_system_resource"}
-_CUT_OFF = {"length", "max_tokens", "model_context_window_exceeded"}
+_CUT_OFF = {"length", "max_tokens", "model_context_window_exceeded", "content_filter", "sensitive"}
 _THOUGHT = re.compile(
     r"\s*(?:<think>|<thinking>|\[THINK\]|<\|channel>thought)(.*?)"
     r"(?:</think>|</thinking>|\[/THINK\]|<channel\|>|\Z)",
@@ -37,12 +37,16 @@ def prompt_of(request: Request) -> str:
 
 
 class Stream:
-    """One reply as it arrives. `sent` is the part of the prefill that the server got."""
+    """One reply as it arrives. `sent` is the part of the prefill that the server got.
 
-    def __init__(self, request: Request, sent: str, thinking_cap: int, counter: TokenCounter) -> None:
+    `thinking` is the room that the request has for thinking, beyond its `max_tokens`.
+    """
+
+    def __init__(self, request: Request, sent: str, thinking: int, counter: TokenCounter) -> None:
         self._request = request
         self._sent = sent
-        self._thinking_cap = thinking_cap
+        self._thinking_cap = thinking or request.max_tokens
+        self._cap = request.max_tokens + thinking
         self._counter = counter
         self._text = io.StringIO(newline="")
         self._reasoning = io.StringIO(newline="")
@@ -50,7 +54,10 @@ class Stream:
         self._verdict: Finish | None = None
         self._kept: int | None = None
         self.prompt_tokens = 0
-        self._completion_tokens = 0
+        self._completion_tokens = self._cached_tokens = self._reasoning_tokens = 0
+        self.billed_usd: float | None = None
+        self.abandoned = False
+        """ORBIT hung up on a server that was still at work, which bills the prompt all the same."""
 
     def read(self, chunks: Iterator[Chunk], deadline: Deadline) -> None:
         try:
@@ -72,14 +79,18 @@ class Stream:
 
     def usage(self) -> Usage:
         """Nothing for a request that failed before it produced anything."""
-        if not (self._size or self._ending or self._verdict):
+        if not (self._size or self._ending or self._verdict or self.prompt_tokens or self.abandoned):
             return Usage()
         written = self._text.getvalue().removeprefix(self._sent) + self._reasoning.getvalue()
+        # Without a count, a reply cannot have been longer than its cap, whatever its length suggests.
+        completion = self._completion_tokens or min(self._counter.likely(written), self._cap)
         return Usage(
             1,
             self.prompt_tokens or self._counter.likely(prompt_of(self._request)),
-            self._completion_tokens or self._counter.likely(written),
+            completion,
             estimated=not self.prompt_tokens or bool(written and not self._completion_tokens),
+            cached_tokens=min(self._cached_tokens, self.prompt_tokens),
+            reasoning_tokens=min(self._reasoning_tokens, completion),
         )
 
     @property
@@ -109,6 +120,9 @@ class Stream:
         self._ending = self._ending or chunk.finish
         self.prompt_tokens = chunk.prompt_tokens or self.prompt_tokens
         self._completion_tokens = chunk.completion_tokens or self._completion_tokens
+        self._cached_tokens = chunk.cached_tokens or self._cached_tokens
+        self._reasoning_tokens = chunk.reasoning_tokens or self._reasoning_tokens
+        self.billed_usd = self.billed_usd if chunk.billed_usd is None else chunk.billed_usd
 
     def _judge(self) -> Finish | None:
         if self._size > LARGEST_REPLY:

@@ -111,7 +111,7 @@ def test_a_reply_that_was_about_to_end_keeps_the_servers_count():
 def test_running_counts_survive_an_early_stop(counts):
     first = event({"choices": [{"delta": {"content": BODY}}], **counts})
     reply, _ = ask(Raw(itertools.chain([first], chatter())), prefill=OPENING, enough=fenced)
-    assert (reply.text, reply.usage) == (BODY, Usage(1, 40, 9))
+    assert (reply.text, reply.usage) == (BODY, Usage(1, 40, 9, cached_tokens=30 * ("timings" in counts)))
 
 
 @pytest.mark.parametrize("finish", [None, "stop"])

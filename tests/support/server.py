@@ -9,6 +9,7 @@ Of the kinds, "llama", "vllm" and "ollama" continue a prefill; "openai" and "lms
 
 import contextlib
 import json
+import re
 import socket
 import threading
 from collections.abc import Callable, Iterable, Mapping
@@ -16,7 +17,7 @@ from dataclasses import dataclass, field
 from http.client import HTTPMessage
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from tests.support import wire
 from tests.support.wire import MODEL, Say
@@ -26,7 +27,7 @@ __all__ = ["MODEL", "Fail", "Raw", "Say", "ScriptedServer", "Seen", "in_turn"]
 
 @dataclass(frozen=True)
 class Seen:
-    """One completion request. `headers` ignores case."""
+    """One completion or search request. `headers` ignores case."""
 
     path: str
     body: dict[str, Any]
@@ -48,6 +49,11 @@ class Seen:
     def prompt(self) -> str:
         """The text of every message, the prefill included."""
         return "\n".join(message["content"] for message in self.body["messages"])
+
+    @property
+    def query(self) -> str:
+        """Of a search."""
+        return str(self.body.get("search_query") or self.body["q"])
 
     @property
     def prefill(self) -> str:
@@ -72,7 +78,7 @@ class Fail:
     """An HTTP error. A string becomes the message of the usual error object; a dict is the whole body."""
 
     status: int
-    error: str | dict[str, Any] = "scripted failure"
+    error: str | dict[str, Any] | list[Any] = "scripted failure"
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -97,6 +103,10 @@ class ScriptedServer:
         self.requests: list[Seen] = []
         self.others: list[tuple[str, Any]] = []
         """The path and body of every request that was not a completion."""
+        self.searches: list[Seen] = []
+        """As Z.ai or SearXNG gets them. They are answered by `found`."""
+        self.found: Callable[[Seen], list[tuple[str, str, str]] | Fail | Raw] = lambda _: []
+        """The title, address and text of each page."""
         self.template = wire.CONTINUING
         """How "ollama" renders a prefill."""
         self._http = _Server(("127.0.0.1", port), _Handler)
@@ -124,8 +134,10 @@ class ScriptedServer:
             self.others.append((path, body))
             rendered = self.template.format(body["messages"][-1]["content"])
             return _json({"_debug_info": {"rendered_template": rendered}, "done": True})
-        if body and body.get("messages") and path in ("/v1/chat/completions", "/api/chat"):
+        if body and body.get("messages") and re.search(r"(/v\d.*/chat/completions|^/api/chat)$", path):
             return self._complete(Seen(path, body, headers))
+        if path.endswith("/web_search") or path.startswith("/search?"):
+            return self._search(Seen(path, body or dict(parse_qsl(urlsplit(path).query)), headers))
         self.others.append((path, body))
         if path in self.pages:
             return _json(self.pages[path])
@@ -134,17 +146,29 @@ class ScriptedServer:
     def _complete(self, seen: Seen) -> Raw:
         self.requests.append(seen)
         answer = self.answer(seen)
-        if isinstance(answer, Raw):
-            return answer
-        if isinstance(answer, Fail):
-            body = {"error": {"message": answer.error}} if isinstance(answer.error, str) else answer.error
-            return Raw([json.dumps(body)], "application/json", answer.status, answer.headers)
+        if isinstance(answer, Fail | Raw):
+            return _raw(answer)
         say = Say(answer) if isinstance(answer, str) else answer
         if seen.path == "/api/chat":
             return Raw(wire.ollama_lines(say, seen.prompt), "application/x-ndjson")
         if seen.body.get("stream") and say.stream:
             return Raw(wire.openai_events(say, seen.prompt))
         return _json(wire.openai_whole(say, seen.prompt))
+
+    def _search(self, seen: Seen) -> Raw:
+        self.searches.append(seen)
+        found = self.found(seen)
+        if isinstance(found, Fail | Raw):
+            return _raw(found)
+        results, link = ("search_result", "link") if "search_query" in seen.body else ("results", "url")
+        return _json({results: [{"title": title, link: url, "content": text} for title, url, text in found]})
+
+
+def _raw(answer: Fail | Raw) -> Raw:
+    if isinstance(answer, Raw):
+        return answer
+    body = {"error": {"message": answer.error}} if isinstance(answer.error, str) else answer.error
+    return Raw([json.dumps(body)], "application/json", answer.status, answer.headers)
 
 
 def _json(body: Any, status: int = 200) -> Raw:

@@ -17,8 +17,8 @@ class Say:
     text: str
     finish: str = "stop"
     reasoning: str = ""
-    usage: tuple[int, int] | bool = True
-    """Prompt and completion tokens; True counts four characters as one, and False reports nothing."""
+    usage: tuple[int, int] | dict[str, Any] | bool = True
+    """Prompt and completion tokens, or the whole object. True counts 4 characters as one; False, none."""
     stream: bool = True
     """False answers with plain JSON even when a stream was asked for."""
     piece: int = 256
@@ -27,9 +27,11 @@ class Say:
     def pieces(self, text: str) -> list[str]:
         return [text[start : start + self.piece] for start in range(0, len(text), self.piece)]
 
-    def counts(self, prompt: str, names: tuple[str, str]) -> dict[str, int]:
+    def counts(self, prompt: str, names: tuple[str, str]) -> dict[str, Any]:
         if self.usage is False:
             return {}
+        if isinstance(self.usage, dict):
+            return self.usage
         counted = (len(prompt) // 4 + 1, len(self.reasoning + self.text) // 4 + 1)
         return dict(zip(names, counted if self.usage is True else self.usage, strict=True))
 

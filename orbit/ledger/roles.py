@@ -1,0 +1,96 @@
+"""The model behind each role: its settings, its connection and its price."""
+
+import re
+import threading
+from dataclasses import replace
+
+from orbit.errors import Interrupted, OrbitError
+from orbit.events import Emit, Event, Notice
+from orbit.ledger.base import CLOUD_ROLES, Role
+from orbit.ledger.prices import FREE, Tariff, tariff_for
+from orbit.models.base import Model
+from orbit.settings import CloudSettings, ModelSettings, Settings
+
+CLOUD_ATTEMPTS = 3
+CLOUD_WAIT_S = 20
+"""The build can go on without a hint, so it does not wait long for one."""
+
+
+def settings_for(settings: Settings, role: Role) -> ModelSettings | None:
+    """None for a role that has no model."""
+    local, reviewer = settings.models.local, settings.models.reviewer
+    if role in ("summarizer", "advisor"):
+        own: ModelSettings | None = getattr(settings.models, role)
+        return own if own and (own.base_url or own.model) else None
+    if role == "search":
+        return None
+    if role == "local" or reviewer is None:
+        return local
+    if reviewer.base_url not in (None, local.base_url):  # Another server does not get local's key.
+        return reviewer
+    return local.model_copy(update=reviewer.model_dump(exclude_unset=True, exclude_none=True))
+
+
+def reworded(text: str, role: Role) -> str:
+    """Messages about a model name the flags of the local one. Other roles are set in orbit.toml."""
+    if role == "local":
+        return text
+    section = "[search]" if role == "search" else f"[models.{role}]"
+    text = text.replace("[models.local]", section)
+    flags = r"--(base-url|model|context-window)\b"
+    return re.sub(flags, lambda flag: f"{flag[1].replace('-', '_')} under {section}", text)
+
+
+class Line:
+    """The connection to one role's model, made on first use by whichever thread needs it."""
+
+    def __init__(self, role: Role, settings: ModelSettings, emit: Emit, *, prefill: bool) -> None:
+        self._role = role
+        self._settings = settings
+        self._emit = emit
+        self._prefill = prefill and role not in CLOUD_ROLES
+        self._opening = threading.Lock()
+        self._failure: OrbitError | None = None
+        self._closed = False
+        self.model: Model | None = None
+        self.tariff: Tariff = FREE
+
+    def open(self) -> Model:
+        with self._opening:
+            if self._failure and self._role not in CLOUD_ROLES:
+                raise self._failure
+            try:
+                self.model = self.model or self._connect()
+            except OrbitError as error:
+                self._failure = type(error)(reworded(str(error), self._role))
+                raise self._failure from error
+            if self._closed:
+                self.model.close()
+                raise Interrupted("The model was closed while it started.")
+            return self.model
+
+    def close(self) -> None:
+        self._closed = True
+        if self.model is not None:
+            self.model.close()
+
+    def _connect(self) -> Model:
+        from orbit.models.connect import connect
+        from orbit.models.embedded import EmbeddedModel
+
+        model = connect(self._settings, self._pass_on)
+        model.window_advice = reworded(model.window_advice, self._role)
+        if not self._prefill:
+            model.forgo_prefill()
+        if isinstance(self._settings, CloudSettings):
+            model.attempts, model.longest_wait_s = CLOUD_ATTEMPTS, CLOUD_WAIT_S
+            self.tariff = tariff_for(self._settings, model.name, embedded=isinstance(model, EmbeddedModel))
+        elif model.provider:
+            text = f"The {self._role} model is {model.provider}'s. Its prompts leave this machine unmasked, "
+            self._emit(Notice(f"{text}and --max-cost does not cover it: --max-tokens does.", warning=True))
+        return model
+
+    def _pass_on(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            event = replace(event, text=reworded(event.text, self._role))
+        self._emit(event)
