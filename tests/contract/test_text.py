@@ -1,6 +1,6 @@
 import pytest
 
-from orbit.contract.base import Detail
+from orbit.contract.base import HOLE_ERROR, Detail
 from orbit.contract.kinds import contract_for
 from tests.support.contracts import ALONE, fills
 
@@ -57,7 +57,8 @@ def test_checking_sql_runs_none_of_it(tmp_path):
 
 def test_the_fill_is_the_whole_text_and_cannot_be_empty():
     subject = contract_for("README.md", "", None)
-    assert (subject.language, subject.render({}).text) == ("markdown", "")
+    assert (subject.language, subject.render({}, placeholders=False).text) == ("markdown", "")
+    assert HOLE_ERROR in subject.render({}).text
     assert subject.render(fills(subject, "# Title")).text == "# Title\n"
     assert subject.harvest(" \n", ALONE).problems
 

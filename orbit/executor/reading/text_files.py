@@ -1,10 +1,11 @@
-"""The reply for a file that is not Python. No parser can vouch for it, so it is taken whole or not at all."""
+"""The reply for a file that is not Python. It is taken whole or not at all."""
 
 import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from orbit.contract.base import Harvest, Problem
+from orbit.contract.languages import language_of
 from orbit.executor.mends import Target
 from orbit.executor.reading.blocks import Block
 from orbit.executor.reading.calls import wrapped_strings
@@ -41,6 +42,7 @@ def _answer(text: str) -> str:
 def _file(text: str, prefill: str, cut: bool, target: Target) -> Block | None:
     path, language = target.contract.path, target.contract.language
     own = {language, PurePosixPath(path).suffix[1:] or PurePosixPath(path).name.lower()} - {""}
+    own.update(known.suffixes if (known := language_of(path)) else ())
     if language != "json" and text.lstrip().startswith(('{"', "{\n", "<tool_call>")):
         calls = [b for b in wrapped_strings(text) if b.files and not names_another_file(b, path)]
         if calls:
