@@ -1,74 +1,122 @@
-"""`failure_db.jsonl`: one line for each failed round, across builds."""
+"""`failure_db.jsonl`: what failed, what fixed it and what each round achieved, across builds."""
 
-import json
 import os
-import re
-from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
+import sqlite3
+import weakref
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from orbit.errors import UsageError
 from orbit.events import Emit, Notice
+from orbit.text import count, some
 
-FORMAT_VERSION = 1
+if TYPE_CHECKING:
+    from sqlite_utils import Database
+
+    from orbit.memory.record import Record
+
 DEFAULT_PATH = Path("failure_db/failure_db.jsonl")
+INDEX_FOLDER = ".orbit-index"
+_WORTH_A_FILE = 256 * 1024
+"""Bytes. A shorter log is indexed in memory in a few milliseconds."""
 
-_PARTICULARS = (
-    (re.compile(r"\S*[\\/]\S+|\S+\.py\b"), "<path>"),
-    (re.compile(r"'[^']*'|\"[^\"]*\"|`[^`]*`"), "<text>"),
-    (re.compile(r"\b0x[0-9a-f]+\b|-?\b\d+(\.\d+)?\b"), "<n>"),
-)
-
-
-def signature(error: str) -> str:
-    """An error without its paths, strings and numbers, so that its recurrences compare equal."""
-    text = " ".join(error[:2000].split())
-    for pattern, mark in _PARTICULARS:
-        text = pattern.sub(mark, text)
-    return text[:200]
-
-
-@dataclass(frozen=True)
-class Failure:
-    project: str
-    task: str
-    functions: tuple[str, ...]
-    level: str
-    stage: Literal["contract", "tests", "holdout"]
-    signature: str
-    error: str
-    model: str | None
-    outcome: str = "failed"
+Row = dict[str, Any]
 
 
 class FailureLog:
+    """Trouble with the log is no reason to stop a build, so it is reported once, as a warning."""
+
     def __init__(self, path: Path, emit: Emit) -> None:
-        if path.is_dir():
+        if os.path.isdir(path):
             raise UsageError(f"--failure-db: {path} is a folder. Name a file, such as {DEFAULT_PATH}.")
-        self._path = path
+        self.path = path
         self._emit = emit
-        self._warned = False
+        self._warned: set[str] = set()
+        self._db: Database | None = None
+        self._index_file: Path | None = None
 
-    def append(self, failure: Failure) -> None:
-        """A log that cannot be written is no reason to stop a build."""
+    def append(self, *records: "Record") -> None:
+        text = "".join(f"{record.model_dump_json(exclude_none=True)}\n" for record in records)
         try:
-            self._write(failure)
+            self._write(text.encode())
         except OSError as error:
-            if not self._warned:
-                text = f"Failures cannot be logged to {self._path}: {error}. Name another with --failure-db."
-                self._emit(Notice(text, warning=True))
-            self._warned = True
+            self._warn("unusable", f"Failures cannot be logged to {self.path}: {error}. {_ELSEWHERE}")
 
-    def _write(self, failure: Failure) -> None:
+    def query(self, sql: str, values: Sequence[object] | Mapping[str, object] = ()) -> list[Row]:
+        """Ask the index, once it has caught up with the log. With no log, there are no rows."""
+        if not os.path.isfile(self.path):
+            return []
+        try:
+            with self.path.open("rb") as log:
+                try:
+                    return self._ask(self._db or self._open(self._place_for_index()), log, sql, values)
+                except sqlite3.Error as error:
+                    self._discard_index(error)
+                    return self._ask(self._open(None), log, sql, values)
+        except OSError as error:
+            self._warn("unusable", f"{self.path} cannot be read: {error}. {_ELSEWHERE}")
+            return []
+
+    def _write(self, lines: bytes) -> None:
         """One write in append mode, so that the lines of concurrent builds do not mix."""
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        ignore = self._path.with_name(".gitignore")
-        if self._path.match(str(DEFAULT_PATH)) and not ignore.exists():
-            ignore.write_text(f"{ignore.name}\n{self._path.name}\n")
-        time = datetime.now(UTC).isoformat(timespec="seconds")
-        line = json.dumps({"version": FORMAT_VERSION, "time": time, **asdict(failure)}) + "\n"
-        with self._path.open("a+b", buffering=0) as file:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        ignore = self.path.with_name(".gitignore")
+        if self.path.match(str(DEFAULT_PATH)) and not ignore.exists():
+            ignore.write_text(f"{ignore.name}\n{self.path.name}\n")
+        with self.path.open("a+b", buffering=0) as file:
             file.seek(max(file.tell() - 1, 0), os.SEEK_SET)
             torn = file.read(1) not in (b"", b"\n")
-            file.write(b"\n" * torn + line.encode())
+            file.write(b"\n" * torn + lines)
+
+    def _place_for_index(self) -> Path | None:
+        from orbit.memory.index import FORMAT_VERSION
+
+        if self.path.stat().st_size < _WORTH_A_FILE:
+            return None
+        folder = self.path.with_name(INDEX_FOLDER)
+        try:
+            folder.mkdir(exist_ok=True)
+            if not (folder / ".gitignore").exists():
+                (folder / ".gitignore").write_text("*\n")
+        except OSError:
+            return None
+        return folder / f"{self.path.name}.{FORMAT_VERSION}.db"
+
+    def _open(self, file: Path | None) -> "Database":
+        from orbit.memory.index import open_index
+
+        self._index_file = file
+        self._db = open_index(file)
+        weakref.finalize(self, self._db.close)
+        return self._db
+
+    def _discard_index(self, error: sqlite3.Error) -> None:
+        """A damaged file is made anew by the next run. One that is only busy or read-only stays."""
+        is_passing = getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_READONLY"))
+        if self._index_file and not is_passing:
+            with suppress(OSError):
+                self._index_file.unlink()
+
+    def _ask(
+        self, db: "Database", log: BinaryIO, sql: str, values: Sequence[object] | Mapping[str, object]
+    ) -> list[Row]:
+        from orbit.memory.index import catch_up
+
+        catch_up(db, log)
+        if "skipped" not in self._warned and (lines := [str(n) for (n,) in db.execute("SELECT * FROM skipped")]):
+            self._warn(
+                "skipped",
+                f"{self.path}: skipped {count(len(lines), 'line')} that this ORBIT cannot read as a record "
+                f"(line {some(lines)}). Delete what is torn or foreign; for a newer format, upgrade ORBIT.",
+            )
+        return list(db.query(sql, dict(values) if isinstance(values, Mapping) else values))
+
+    def _warn(self, topic: str, text: str) -> None:
+        if topic not in self._warned:
+            self._warned.add(topic)
+            self._emit(Notice(text, warning=True))
+
+
+_ELSEWHERE = "Name another with --failure-db."

@@ -90,3 +90,8 @@ def assess(subject: Subject) -> Risk:
         return Risk(0, ("no holes",))
     found = [(points, reason) for points, reason in (factor(subject) for factor in FACTORS) if points]
     return Risk(sum(points for points, _ in found), tuple(f"{why} +{points:g}" for points, why in found))
+
+
+def after_failures(risk: Risk, failures: int) -> Risk:
+    points = min(1 + 0.5 * failures, 5)
+    return Risk(risk.score + points, (*risk.reasons, f"{count(failures, 'past failure')} +{points:g}"))

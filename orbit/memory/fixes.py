@@ -1,0 +1,84 @@
+"""Remembered fixes: making one, finding one that bears on an error, and wording it for a prompt."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from textwrap import dedent, indent
+
+from orbit.memory.log import FailureLog
+from orbit.memory.record import Fix, Record
+
+_DIFF_CHARS = 1000
+_CUT = "..."
+_CANDIDATES = 25
+_MISSES_ALLOWED = 2
+"""A fix is retired after this many misses, and as many again for each time that it helped."""
+
+_FIXES = f"""
+SELECT json, subject = :subject AS is_own,
+    (SELECT count(*) FROM records WHERE recalled = found.fix AND helped) AS hits,
+    (SELECT count(*) FROM records WHERE recalled = found.fix AND NOT helped) AS misses
+FROM records AS found WHERE line IN (
+    SELECT * FROM (
+        SELECT line FROM records WHERE fix IS NOT NULL AND signature = :signature AND subject = :subject
+        ORDER BY line DESC LIMIT {_CANDIDATES})
+    UNION SELECT * FROM (
+        SELECT line FROM records WHERE fix IS NOT NULL AND signature = :signature
+        ORDER BY line DESC LIMIT :others)
+) AND misses < {_MISSES_ALLOWED} * (1 + hits)
+ORDER BY is_own DESC, (hits + 1.0) / (hits + misses + 2) DESC, line DESC
+"""
+
+
+@dataclass(frozen=True)
+class Offer:
+    id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class _Hunk:
+    lines: tuple[str, ...]
+
+    def side(self, marks: str) -> str:
+        return "\n".join(line[1:] for line in self.lines if line[:1] in marks and line != _CUT)
+
+    def concerns(self, clues: Collection[str]) -> bool:
+        """It changed a line that has one of these names, or only added lines beside one."""
+        return not set(re.findall(r"\w+", self.side("-") or self.side(" "))).isdisjoint(clues)
+
+
+def small_diff(before: str, after: str) -> str:
+    lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), n=1, lineterm=""))[2:]
+    text = "\n".join(lines)
+    return text if len(text) <= _DIFF_CHARS else text[:_DIFF_CHARS].rpartition("\n")[0] + f"\n{_CUT}"
+
+
+def offers(log: FailureLog, signature: str, subject: str, clues: Collection[str]) -> Iterator[Offer]:
+    """The fixes for this error, the most promising first.
+
+    One from the same function always bears on it. One from another does only where it changed code that uses
+    one of `clues`, and only that part of it is offered.
+    """
+    wanted = {"signature": signature, "subject": subject, "others": _CANDIDATES if clues else 0}
+    for row in log.query(_FIXES, wanted):
+        fix = Record.model_validate_json(row["json"]).fix
+        assert fix
+        hunks = [hunk for hunk in _hunks(fix.diff) if row["is_own"] or hunk.concerns(clues)]
+        if hunks and (text := _worded(fix, hunks)):
+            yield Offer(fix.id, text)
+
+
+def _hunks(diff: str) -> list[_Hunk]:
+    return [_Hunk(tuple(text.splitlines())) for text in re.split(r"(?m)^@@.*\n", diff) if text]
+
+
+def _worded(fix: Fix, hunks: list[_Hunk]) -> str:
+    """Not as a diff, which a small model would answer with a diff."""
+    parts = [f"Advice that helped: {fix.hint}"] if fix.hint else []
+    for hunk in hunks:
+        if hunk.lines[-1] != _CUT:
+            wrong, right = (indent(dedent(hunk.side(marks)), "    ") for marks in (" -", " +"))
+            parts.append(f"Wrong:\n{wrong}\nRight:\n{right}")
+    return "\n".join(["An error like the last attempt's was fixed before.", *parts]) if parts else ""
