@@ -8,17 +8,15 @@ from itertools import chain
 from orbit.contract.base import HoleId
 from orbit.controller.board import PROJECT, Board
 from orbit.controller.triage import Reopen
-from orbit.controller.troubles import Trouble, code_of, error_of, sign, subject_of, troubles
+from orbit.controller.troubles import Trouble, code_of, error_of, sign, storable, subject_of, troubles
 from orbit.escalation.base import Move
 from orbit.escalation.policy import NO_HISTORY, first_try, retry, way_of
-from orbit.masking import mask
 from orbit.memory.fixes import offers, small_diff
 from orbit.memory.learning import experience
 from orbit.memory.log import FailureLog
 from orbit.memory.record import Attempt, Fix, Occasion, Outcome, Recall, Record
 from orbit.memory.signature import clues, kind_of
 from orbit.settings import Settings
-from orbit.text import printable
 from orbit.verify.blame import cover
 from orbit.verify.evidence import Finding, distinct
 
@@ -82,7 +80,7 @@ class Remembering:
             tried = {fix for each in self._cases[trouble.hole].values() for fix in each.offered}
             names = clues(trouble.signature, trouble.message, reopen.path)
             subject = subject_of(self._board, trouble.hole)
-            for offer in offers(self._log, _clean(trouble.signature), subject, names):
+            for offer in offers(self._log, trouble.signature, subject, names):
                 if offer.id not in tried:
                     case.offered.add(offer.id)
                     self._recalled[owner, reopen.path] = offer.id, trouble
@@ -91,7 +89,7 @@ class Remembering:
 
     def round_ended(self, played: Played) -> str:
         """Record what the round mended and the failure that it left. Returns that failure's signature."""
-        board, holes = self._board, played.reopen.holes
+        holes = played.reopen.holes
         for case in chain.from_iterable(self._cases[hole].values() for hole in holes):
             case.rounds, case.tokens = case.rounds + 1, case.tokens + played.tokens
         left = self._left(played)
@@ -122,7 +120,9 @@ class Remembering:
 
     def _first_ask(self, holes: Collection[HoleId]) -> Occasion:
         """Only for functions do the two asks differ, and for one function they differ only in the prefill."""
-        declared = chain.from_iterable(self._board.plan.tasks[p].contract.holes for p in {h.path for h in holes})
+        declared = chain.from_iterable(
+            self._board.plan.tasks[p].contract.holes for p in {h.path for h in holes}
+        )
         if not any(hole.kind == "function" and hole.id in holes for hole in declared):
             return "other"
         return "first-of-one" if len(holes) == 1 else "first-of-several"
@@ -131,7 +131,7 @@ class Remembering:
         return self._cases[trouble.hole].setdefault(trouble.signature, _Case(trouble))
 
     def _left(self, played: Played) -> dict[HoleId, list[Trouble]]:
-        """The file's holes that are open, or blamed for a failure, or that still fail the test that they did."""
+        """The file's holes that are open, blamed for a failure, or still failing the same test."""
         board, reopen = self._board, played.reopen
         failing = {found.result.id: found for found in board.failures(played.owner)}
         blamed: dict[HoleId, Finding | None] = {
@@ -152,17 +152,21 @@ class Remembering:
             for found in self._board.failures(played.owner)[:1]:
                 error, holes = error_of(found), played.reopen.holes
                 signature = sign(self._board, played.reopen.path, error)
-                yield self._record(played, "failed", holes, Trouble(holes[0], "tests", signature, error, "", "", ""))
+                yield self._record(
+                    played, "failed", holes, Trouble(holes[0], "tests", signature, error, "", "", "")
+                )
 
     def _fixes(self, played: Played, hole: HoleId) -> Iterator[Record]:
         cases = list(self._cases.pop(hole, {}).values())[:_MOST_ERRORS]
-        passing = {found.result.id for found in distinct(self._board.findings) if found.passed} if cases else ()
+        passing = (
+            {found.result.id for found in distinct(self._board.findings) if found.passed} if cases else ()
+        )
         for case in cases:
             trouble = case.trouble
             # Masked before it is cut, so that no half of a secret is left.
-            diff = small_diff(_clean(trouble.code), _clean(code_of(self._board, hole)))
+            diff = small_diff(storable(trouble.code), storable(code_of(self._board, hole)))
             if diff and (not trouble.test or trouble.test in passing):
-                fix = Fix(diff=diff, hint=_clean(played.hint), rounds=case.rounds, tokens=case.tokens)
+                fix = Fix(diff=diff, hint=storable(played.hint), rounds=case.rounds, tokens=case.tokens)
                 yield self._record(played, "fixed", [hole], trouble, fix)
 
     def _attempt(self, played: Played, solved: int, left: dict[HoleId, list[Trouble]]) -> Attempt:
@@ -193,13 +197,9 @@ class Remembering:
             level=played.level,
             outcome=outcome,
             stage=trouble and trouble.stage,
-            signature=_clean(trouble.signature) if trouble else "",
-            error=_clean(trouble.error)[:2000] if trouble else "",
+            signature=trouble.signature if trouble else "",
+            error=storable(trouble.error)[:2000] if trouble else "",
             subject=subject_of(self._board, trouble.hole) if trouble else "",
             model=played.model,
             fix=fix,
         )
-
-
-def _clean(text: str) -> str:
-    return printable(mask(text))

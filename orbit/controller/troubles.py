@@ -6,8 +6,9 @@ from typing import Literal
 from orbit.contract.base import HoleId
 from orbit.controller.board import Board
 from orbit.executor.prompts import Feedback
+from orbit.masking import mask
 from orbit.memory.signature import defined_in, headline, is_from_a_test, signature
-from orbit.text import digest
+from orbit.text import digest, printable
 from orbit.verify.evidence import Finding
 
 
@@ -38,6 +39,10 @@ def troubles(board: Board, hole: HoleId, failure: Finding | None) -> list[Troubl
     return found
 
 
+def storable(text: str) -> str:
+    return printable(mask(text))
+
+
 def error_of(failure: Finding) -> str:
     return failure.result.error or headline(failure.result.message)
 
@@ -50,7 +55,7 @@ def sign(board: Board, path: str, error: str, code: str = "") -> str:
     sources = board.sources
     texts = [code, sources.versions[path].rendered.text, *(t for _, t in sources.dependencies(path).values())]
     packages = {module.partition(".")[0] for module in board.plan.modules.values()}
-    return signature(error, defined_in(texts) | packages) or "unknown"
+    return signature(storable(error), defined_in(texts) | packages) or "unknown"
 
 
 def subject_of(board: Board, hole: HoleId) -> str:

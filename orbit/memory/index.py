@@ -52,7 +52,13 @@ def catch_up(db: Database, log: BinaryIO) -> None:
         return
     with db.conn as connection:
         connection.execute("BEGIN IMMEDIATE")  # of concurrent builds, one does the work
-        read, lines, mark, *before = connection.execute("SELECT * FROM progress").fetchone() or (0, 0, "", 0, 0)
+        read, lines, mark, *before = connection.execute("SELECT * FROM progress").fetchone() or (
+            0,
+            0,
+            "",
+            0,
+            0,
+        )
         if tuple(before) == seen:
             return
         if status.st_size <= before[0] or mark != _mark(log, read):
@@ -68,7 +74,9 @@ def catch_up(db: Database, log: BinaryIO) -> None:
             if ended < len(batch):
                 break
         connection.execute("DELETE FROM progress")
-        connection.execute("INSERT INTO progress VALUES (?, ?, ?, ?, ?)", [read, lines, _mark(log, read), *seen])
+        connection.execute(
+            "INSERT INTO progress VALUES (?, ?, ?, ?, ?)", [read, lines, _mark(log, read), *seen]
+        )
 
 
 def _mark(log: BinaryIO, read: int) -> str:

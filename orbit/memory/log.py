@@ -21,6 +21,7 @@ DEFAULT_PATH = Path("failure_db/failure_db.jsonl")
 INDEX_FOLDER = ".orbit-index"
 _WORTH_A_FILE = 256 * 1024
 """Bytes. A shorter log is indexed in memory in a few milliseconds."""
+_ELSEWHERE = "Name another with --failure-db."
 
 Row = dict[str, Any]
 
@@ -29,8 +30,9 @@ class FailureLog:
     """Trouble with the log is no reason to stop a build, so it is reported once, as a warning."""
 
     def __init__(self, path: Path, emit: Emit) -> None:
-        if os.path.isdir(path):
-            raise UsageError(f"--failure-db: {path} is a folder. Name a file, such as {DEFAULT_PATH}.")
+        with suppress(OSError):  # such as a folder that may not be entered
+            if path.is_dir():
+                raise UsageError(f"--failure-db: {path} is a folder. Name a file, such as {DEFAULT_PATH}.")
         self.path = path
         self._emit = emit
         self._warned: set[str] = set()
@@ -46,9 +48,9 @@ class FailureLog:
 
     def query(self, sql: str, values: Sequence[object] | Mapping[str, object] = ()) -> list[Row]:
         """Ask the index, once it has caught up with the log. With no log, there are no rows."""
-        if not os.path.isfile(self.path):
-            return []
         try:
+            if not self.path.is_file():
+                return []
             with self.path.open("rb") as log:
                 try:
                     return self._ask(self._db or self._open(self._place_for_index()), log, sql, values)
@@ -105,7 +107,9 @@ class FailureLog:
         from orbit.memory.index import catch_up
 
         catch_up(db, log)
-        if "skipped" not in self._warned and (lines := [str(n) for (n,) in db.execute("SELECT * FROM skipped")]):
+        if "skipped" not in self._warned and (
+            lines := [str(n) for (n,) in db.execute("SELECT * FROM skipped")]
+        ):
             self._warn(
                 "skipped",
                 f"{self.path}: skipped {count(len(lines), 'line')} that this ORBIT cannot read as a record "
@@ -117,6 +121,3 @@ class FailureLog:
         if topic not in self._warned:
             self._warned.add(topic)
             self._emit(Notice(text, warning=True))
-
-
-_ELSEWHERE = "Name another with --failure-db."

@@ -16,9 +16,11 @@ _PARTICULAR = re.compile(
 )
 _NAME = r"[A-Za-z_][\w.]*"
 _MEMBER = r"(?:attribute|import name|keyword argument) "
-_BEFORE_OWNER = re.compile(r"(?:module|named|from|type|type object|instances of|for \S+(?: or \S+)?:) $")
+_BEFORE_OWNER = re.compile(r"\b(?:module|named|from|type(?: object)?|(?:instances of|type\(s\) for .*:)(?: '\S+' and)?) $")
 _AFTER_OWNER = re.compile(r" (?:object|codec|cannot be imported)")
-_BUILT_IN_TYPES = frozenset({"NoneType", "bool", "bytes", "dict", "float", "int", "list", "set", "str", "tuple"})
+_BUILT_IN_TYPES = frozenset(
+    {"NoneType", "bool", "bytes", "dict", "float", "int", "list", "set", "str", "tuple"}
+)
 _DEFINED = re.compile(r"\b(?:def|class) +(\w+)")
 
 _COMPARISON = re.compile(r" (==|!=|<=|>=|<|>|not in|in|is not|is) ")
@@ -76,7 +78,7 @@ def signature(error: str, local: Collection[str] = ()) -> str:
             return "<name>" + "()" * bool(found["called"]) if name in own else found[0]
         if re.search(f"{_MEMBER}$", text[: found.start()]) and re.fullmatch(_NAME, found["quoted"]):
             return "<name>" if own else found[0]
-        return "<text>"
+        return found[0] if text.startswith(" not supported", found.end()) else "<text>"  # an operator
 
     marked = _PARTICULAR.sub(mark, text)
     marked = re.sub(r"(?<![<'\"`])\b\w+\b(?![>'\"`])", lambda word: _unless_local(word[0], local), marked)
@@ -94,8 +96,8 @@ def _owner(found: re.Match[str]) -> str:
     if not re.fullmatch(_NAME, name):
         return found["called"] or ""
     before, after = found.string[: found.start()], found.string[found.end() :]
-    is_owner = name in _BUILT_IN_TYPES or _BEFORE_OWNER.search(before) or _AFTER_OWNER.match(after)
-    return name if is_owner or re.search(r"' and $", before) and name[0].isupper() else ""
+    is_owner = _BEFORE_OWNER.search(before) or _AFTER_OWNER.match(after)
+    return name if is_owner or name in _BUILT_IN_TYPES else ""
 
 
 def clues(signed: str, message: str, path: str) -> set[str]:
