@@ -15,7 +15,9 @@ _SHOWN = 20
 def failures(
     line: Annotated[
         int | None,
-        typer.Argument(metavar="[LINE]", min=1, max=2**62, help="Show the record on this line, with its fix."),
+        typer.Argument(
+            metavar="[LINE]", min=1, max=2**62, help="Show the record on this line, with its fix."
+        ),
     ] = None,
     failure_db: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The log: failure_db/failure_db.jsonl by default.")
@@ -35,7 +37,9 @@ def failures(
     moves: Annotated[bool, typer.Option("--moves", help="Show which moves pay for each model.")] = False,
     limit: Annotated[
         int | None,
-        typer.Option(metavar="N", min=0, max=2**62, help=f"Rows to show: {_SHOWN}, or with --json or 0, all."),
+        typer.Option(
+            metavar="N", min=0, max=2**62, help=f"Rows to show: {_SHOWN}, or with --json or 0, all."
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:

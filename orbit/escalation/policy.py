@@ -151,7 +151,9 @@ def _stuck(rounds: Sequence[Round], times: int) -> bool:
 
 def _whole_is_next(rounds: Sequence[Round], experience: Experience) -> bool:
     """The two asks solve different functions, so the better one leaves every third sample to the other."""
-    if experience.better_ask is None:
-        return not rounds or not rounds[-1].move.whole
-    others_turn = sum(not past.move.feedback for past in rounds[1:]) % 3 == 2
-    return (experience.better_ask == "whole") != others_turn
+    samples = sum(not past.move.feedback for past in rounds[1:])
+    if experience.better_ask:
+        return (experience.better_ask == "whole") != (samples % 3 == 2)
+    if experience.better_retry == "feedback":  # it comes between any two samples
+        return samples % 2 == 1
+    return not rounds or not rounds[-1].move.whole

@@ -16,7 +16,9 @@ _PARTICULAR = re.compile(
 )
 _NAME = r"[A-Za-z_][\w.]*"
 _MEMBER = r"(?:attribute|import name|keyword argument) "
-_BEFORE_OWNER = re.compile(r"\b(?:module|named|from|type(?: object)?|(?:instances of|type\(s\) for .*:)(?: '\S+' and)?) $")
+_BEFORE_OWNER = re.compile(
+    r"\b(?:module|named|from|type(?: object)?|(?:instances of|type\(s\) for .*:)(?: '\S+' and)?) $"
+)
 _AFTER_OWNER = re.compile(r" (?:object|codec|cannot be imported)")
 _BUILT_IN_TYPES = frozenset(
     {"NoneType", "bool", "bytes", "dict", "float", "int", "list", "set", "str", "tuple"}

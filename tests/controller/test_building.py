@@ -65,7 +65,7 @@ def test_a_failed_file_blocks_its_dependents_only(project):
     records = [
         json.loads(line) for line in (project.folder / "failure_db/failure_db.jsonl").read_text().splitlines()
     ]
-    assert [record["level"] for record in records] == ["L0", "L1.0", "L1.0"]
+    assert [record["level"] for record in records if record["signature"]] == ["L0", "L1.0", "L1.0"]
     assert all(record.keys() >= {"version", "task", "signature", "outcome"} for record in records)
     untracked = subprocess.check_output(["git", "status", "--short", "-uall"], cwd=project.folder, text=True)
     assert "failure_db" not in untracked

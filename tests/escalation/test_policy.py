@@ -19,7 +19,7 @@ def ways(experience, allowed=WAYS, rounds=7, same_failure=False):
 
 
 def live(chances, costs, files, seed, tallies):
-    """A model whose retries succeed at these rates, on files that failed at first. Returns their first retries."""
+    """Retry files that failed at first, with these chances of success. Counts their first retries."""
     luck, openings = random.Random(seed), []
     for _ in range(files):
         history = [Round("L0", first_try(), "first", unchanged=False)]

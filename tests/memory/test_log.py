@@ -76,7 +76,9 @@ def test_git_ignores_the_index(path):
     tasks(FailureLog(path, print))
     subprocess.run(["git", "init", "-q"], cwd=path.parent, check=True)
     assert any((path.parent / INDEX_FOLDER).glob("*.db"))
-    assert subprocess.check_output(["git", "status", "-s", "-uall"], cwd=path.parent) == b"?? failures.jsonl\n"
+    assert (
+        subprocess.check_output(["git", "status", "-s", "-uall"], cwd=path.parent) == b"?? failures.jsonl\n"
+    )
 
 
 @pytest.mark.parametrize("name", ["b.py", "longer.py", "c"])

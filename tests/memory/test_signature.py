@@ -22,7 +22,7 @@ LOCAL = {"shop", "Cart", "add_item", "total", "index"}
         ("OSError: add_item cannot lock C:\\data\\a.db at 0x7f3a", "OSError: <name> cannot lock <path> at <n>"),
         ("`total` has no implementation. Write its body.", "<text> has no implementation. Write its body."),
     ],
-)  # fmt: skip
+)
 def test_what_is_particular_to_one_program_is_taken_out(error, expected):
     assert signature(error, LOCAL) == expected
 

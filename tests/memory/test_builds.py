@@ -1,0 +1,157 @@
+"""What whole builds remember, and what later ones do with it."""
+
+import json
+from collections import Counter
+
+from orbit.memory.learning import with_past_failures
+from orbit.memory.log import DEFAULT_PATH, FailureLog
+from orbit.planner.planning import load_plan
+from tests.support.project import fenced
+
+REMEMBERED = "was fixed before"
+
+
+def interface(name, example, result):
+    return f'def {name}(x):\n    """\n    >>> {name}({example})\n    {result}\n    """\n    ...\n'
+
+
+def body(name, *lines):
+    return "\n    ".join([f"def {name}(x):", *lines])
+
+
+def records(project):
+    return [json.loads(line) for line in (project.folder / DEFAULT_PATH).read_text().splitlines()]
+
+
+def start_again(project, name):
+    """Another project that shares the log."""
+    project.spec = {"name": name, "files": []}
+    project.out.rename(project.folder / f"before-{name}")
+
+
+def remember_iteritems(project):
+    wrong, right = (body("keys", f"return [k for k, _ in x.{call}()]") for call in ("iteritems", "items"))
+    project.add("a.py", interface("keys", "{1: 2}", "[1]"), [wrong, right])
+    assert project.build().code == 0
+
+
+def test_a_failure_and_then_its_fix_are_recorded(project):
+    remember_iteritems(project)
+    failure, fix = records(project)
+    assert [failure["outcome"], fix["outcome"]] == ["failed", "fixed"]
+    assert failure["signature"] == fix["signature"] == "AttributeError: 'dict' object has no attribute 'iteritems'"
+    assert (fix["level"], fix["stage"], fix["functions"]) == ("L1.0", "tests", ["keys"])
+    assert fix["fix"]["diff"].endswith(
+        "-    return [k for k, _ in x.iteritems()]\n+    return [k for k, _ in x.items()]"
+    )
+    assert fix["fix"]["tokens"] == fix["tokens"] > 0
+    assert [(r["round"]["move"], r["round"]["solved"]) for r in (failure, fix)] == [("whole", 0), ("feedback", 1)]
+
+
+def test_a_librarys_error_gets_the_fix_from_another_project(project):
+    remember_iteritems(project)
+    start_again(project, "other")
+    project.add("b.py", interface("size", "{1: 2}", "1"))
+    project.server.answer = lambda seen: fenced(
+        body("size", f"return len(x.{'items' if 'x.items()' in seen.prompt else 'iteritems'}())")
+    )
+    built = project.build()
+    assert built.code == 0
+    assert [REMEMBERED in seen.prompt for seen in built.requests] == [False, True]
+    assert records(project)[-1]["round"]["recalled"]["helped"]
+
+
+def test_a_fix_that_does_not_help_is_not_repeated_and_in_time_retired(project):
+    remember_iteritems(project)
+    offers = []
+    for name in ("second", "third", "fourth"):
+        start_again(project, name)
+        project.add("b.py", interface("size", "{1: 2}", "1"), body("size", "return len(x.iteritems())"))
+        offers.append(sum(REMEMBERED in seen.prompt for seen in project.build("--max-attempts", "3").requests))
+    assert offers == [1, 1, 0]
+
+
+def test_a_wrong_result_gets_a_fix_only_from_the_same_function(project):
+    def add(path, name):
+        project.add(path, interface(name, 4, 2), [body(name, "return x // 3"), body(name, "return x // 2")])
+
+    add("a.py", "halve")
+    project.build()
+    start_again(project, "other")
+    add("same.py", "halve")
+    add("different.py", "root")
+    assert [seen.task for seen in project.build().requests if REMEMBERED in seen.prompt] == ["same.py"]
+
+
+def test_recall_can_be_switched_off(project):
+    remember_iteritems(project)
+    start_again(project, "other")
+    project.write("orbit.toml", "[memory]\nrecall = false")
+    remember_iteritems(project)
+    assert not any(REMEMBERED in seen.prompt for seen in project.server.requests)
+
+
+def test_a_refusal_is_remembered_and_secrets_are_not(project):
+    secret = "ghp_" + "a1B2" * 9
+    replies = [
+        body("one", "return missing"),
+        body("one", f"raise OSError('no access with {secret}')"),
+        body("one", "return 1"),
+    ]
+    project.add("a.py", interface("one", 0, 1), replies)
+    assert project.build().code == 0
+    assert [(r["outcome"], r["stage"]) for r in records(project)] == [
+        ("failed", "contract"),
+        ("failed", "tests"),
+        ("fixed", "contract"),
+        ("fixed", "tests"),
+    ]
+    assert "a1B2" not in json.dumps(records(project))
+
+
+def test_past_failures_raise_a_files_risk_until_it_passes_at_once(project):
+    def risks():
+        log = FailureLog(project.folder / DEFAULT_PATH, print)
+        plan = with_past_failures(load_plan(project.folder / "spec.json"), log)
+        return {path: task.risk for path, task in plan.tasks.items()}
+
+    for name, risk in (("easy", {}), ("hard", {}), ("pinned", {"risk": 0})):
+        replies = [body(name, "return 0")] * (name != "easy") + [body(name, "return 1")]
+        project.add(f"{name}.py", interface(name, 0, 1), replies, **risk)
+    project.build()
+    after = risks()
+    assert after["hard.py"].score > after["easy.py"].score > after["pinned.py"].score == 0
+    assert after["hard.py"].reasons[-1] == "1 past failure +1.5"
+
+    project.out.rename(project.folder / "before")
+    assert [seen.task for seen in project.build().requests] == ["hard.py", "easy.py", "pinned.py"]
+    assert risks()["hard.py"] == after["easy.py"]
+
+
+def moves_by_file(project, files, is_right):
+    """One function a file, each with a wrong first answer. `is_right` sees the file's moves so far."""
+    moves, samples = {}, Counter()
+
+    def answer(seen):
+        name, made = seen.functions[0], moves.setdefault(seen.task, [])
+        made.append("feedback" if "failed:" in seen.prompt else "fresh")
+        samples[name] += 1
+        return fenced(body(name, f"return {0 if is_right(made) else samples[name]}"))
+
+    for number in range(files):
+        project.add(f"f{number}.py", interface(f"f{number}", 0, 0))
+    project.server.answer = answer
+    assert project.build().code == 0
+    return [" ".join(made[1:]) for made in moves.values()]
+
+
+def test_it_learns_that_only_resampling_helps_this_model(project):
+    retries = moves_by_file(project, 6, lambda made: made.count("fresh") == 2)
+    assert retries[0] == "feedback feedback fresh"
+    assert retries[-2:] == ["fresh", "fresh"]
+
+
+def test_it_learns_that_only_feedback_helps_this_model(project):
+    retries = moves_by_file(project, 7, lambda made: made.count("feedback") == 3)
+    assert retries[0] == "feedback feedback fresh fresh fresh feedback"
+    assert retries[-1] == "feedback feedback feedback"
