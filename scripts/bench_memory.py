@@ -33,7 +33,9 @@ def signature(number: int) -> str:
 
 
 def fix(error: int, variant: int) -> Fix:
-    return Fix(diff=f"@@ -2,2 +2,2 @@\n     x = load()\n-    return lib.name{error}(x)\n+    return f{variant}(x)")
+    return Fix(
+        diff=f"@@ -2,2 +2,2 @@\n     x = load()\n-    return lib.name{error}(x)\n+    return f{variant}(x)"
+    )
 
 
 def made_up() -> Record:
@@ -91,7 +93,9 @@ def main() -> None:
         for name, lookup in lookups.items():
             times = [timed(lookup) for _ in range(LOOKUPS)]
             median, high = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-            print(f"{name}: median {median:.2f} ms (1/{scan / median:,.0f} of a pass), 95% under {high:.2f} ms")
+            print(
+                f"{name}: median {median:.2f} ms (1/{scan / median:,.0f} of a pass), 95% under {high:.2f} ms"
+            )
         print(f"{sum(found)} of {len(found)} searches found a fix")
 
 

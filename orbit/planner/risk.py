@@ -24,6 +24,8 @@ class Subject:
 
     @property
     def imported(self) -> set[str]:
+        if not self.file.path.endswith(".py"):  # there, imports are paths in the project
+            return set()
         return {name.partition(".")[0] for name in self.contract.imports} - set(self.own_packages)
 
     def mentions(self, pattern: str) -> bool:

@@ -39,13 +39,20 @@ def test_a_failure_and_then_its_fix_are_recorded(project):
     remember_iteritems(project)
     failure, fix = records(project)
     assert [failure["outcome"], fix["outcome"]] == ["failed", "fixed"]
-    assert failure["signature"] == fix["signature"] == "AttributeError: 'dict' object has no attribute 'iteritems'"
+    assert (
+        failure["signature"]
+        == fix["signature"]
+        == "AttributeError: 'dict' object has no attribute 'iteritems'"
+    )
     assert (fix["level"], fix["stage"], fix["functions"]) == ("L1.0", "tests", ["keys"])
     assert fix["fix"]["diff"].endswith(
         "-    return [k for k, _ in x.iteritems()]\n+    return [k for k, _ in x.items()]"
     )
     assert fix["fix"]["tokens"] == fix["tokens"] > 0
-    assert [(r["round"]["move"], r["round"]["solved"]) for r in (failure, fix)] == [("whole", 0), ("feedback", 1)]
+    assert [(r["round"]["move"], r["round"]["solved"]) for r in (failure, fix)] == [
+        ("whole", 0),
+        ("feedback", 1),
+    ]
 
 
 def test_a_librarys_error_gets_the_fix_from_another_project(project):
@@ -67,7 +74,9 @@ def test_a_fix_that_does_not_help_is_not_repeated_and_in_time_retired(project):
     for name in ("second", "third", "fourth"):
         start_again(project, name)
         project.add("b.py", interface("size", "{1: 2}", "1"), body("size", "return len(x.iteritems())"))
-        offers.append(sum(REMEMBERED in seen.prompt for seen in project.build("--max-attempts", "3").requests))
+        offers.append(
+            sum(REMEMBERED in seen.prompt for seen in project.build("--max-attempts", "3").requests)
+        )
     assert offers == [1, 1, 0]
 
 

@@ -11,7 +11,11 @@ from tests.support.command import run_orbit
 @pytest.fixture
 def failures(tmp_path):
     def attempt(move, solved):
-        return {"model": "m", "tokens": 100, "round": Attempt(move=move, occasion="retry", asked=1, solved=solved)}
+        return {
+            "model": "m",
+            "tokens": 100,
+            "round": Attempt(move=move, occasion="retry", asked=1, solved=solved),
+        }
 
     fix = Fix(diff="@@ -1 +1 @@\n-x[k]\n+x.get(k)", hint="Use get.", rounds=2, tokens=200)
     FailureLog(tmp_path / DEFAULT_PATH, print).append(

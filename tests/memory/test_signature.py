@@ -12,14 +12,35 @@ LOCAL = {"shop", "Cart", "add_item", "total", "index"}
         ("AssertionError: assert [1, 'a'] == ['b']", "AssertionError: assert <value> == <value>"),
         ("AssertionError: the cart of Ann is not empty", "AssertionError"),
         ("DocTestFailure: halve(4): expected 2, got 1", "DocTestFailure: wrong result"),
-        ("NameError: name 'cents' is not defined. Did you mean: 'c'?", "NameError: name <text> is not defined"),
+        (
+            "NameError: name 'cents' is not defined. Did you mean: 'c'?",
+            "NameError: name <text> is not defined",
+        ),
         ("IndexError: list index out of range", "IndexError: list index out of range"),
-        ("AttributeError: 'Cart' object has no attribute 'lines'", "AttributeError: <name> object has no attribute <name>"),
-        ("ImportError: cannot import name 'vat' from 'shop.tax' (shop/tax.py)", "ImportError: cannot import name <name> from <name> (<path>)"),
-        ("TypeError: Cart.add() missing 2 required arguments: 'a' and 'b'", "TypeError: <name>() missing <n> required arguments: <text>"),
-        ("TypeError: unsupported operand type(s) for /: 'int' and 'Cart'", "TypeError: unsupported operand type(s) for /: 'int' and <name>"),
-        ("ValueError: invalid literal for int() with base 10: '1.5'", "ValueError: invalid literal for int() with base <n>: <text>"),
-        ("OSError: add_item cannot lock C:\\data\\a.db at 0x7f3a", "OSError: <name> cannot lock <path> at <n>"),
+        (
+            "AttributeError: 'Cart' object has no attribute 'lines'",
+            "AttributeError: <name> object has no attribute <name>",
+        ),
+        (
+            "ImportError: cannot import name 'vat' from 'shop.tax' (shop/tax.py)",
+            "ImportError: cannot import name <name> from <name> (<path>)",
+        ),
+        (
+            "TypeError: Cart.add() missing 2 required arguments: 'a' and 'b'",
+            "TypeError: <name>() missing <n> required arguments: <text>",
+        ),
+        (
+            "TypeError: unsupported operand type(s) for /: 'int' and 'Cart'",
+            "TypeError: unsupported operand type(s) for /: 'int' and <name>",
+        ),
+        (
+            "ValueError: invalid literal for int() with base 10: '1.5'",
+            "ValueError: invalid literal for int() with base <n>: <text>",
+        ),
+        (
+            "OSError: add_item cannot lock C:\\data\\a.db at 0x7f3a",
+            "OSError: <name> cannot lock <path> at <n>",
+        ),
         ("`total` has no implementation. Write its body.", "<text> has no implementation. Write its body."),
     ],
 )
