@@ -196,7 +196,7 @@ class Remembering:
             functions=tuple(dict.fromkeys(hole.name for hole in holes)),
             level=played.level,
             outcome=outcome,
-            stage=trouble and trouble.stage,
+            stage=trouble.stage if trouble else None,
             signature=trouble.signature if trouble else "",
             error=storable(trouble.error)[:2000] if trouble else "",
             subject=subject_of(self._board, trouble.hole) if trouble else "",
