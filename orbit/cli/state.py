@@ -10,15 +10,20 @@ from orbit.cli.terminal import Terminal, json_errors, print_json, say
 from orbit.text import count
 
 
-def plan(spec: shared.Spec, out: shared.Out = None) -> None:
+def plan(spec: shared.Spec, out: shared.Out = None, json: shared.Json = False) -> None:
     """Show the order of the files, their dependencies and risks, and what a build would redo."""
     from orbit.controller.forecast import forecast
     from orbit.controller.options import BuildOptions
     from orbit.planner.planning import load_plan
+    from orbit.report.plan import plan_json
     from orbit.scheduler import Scheduler
 
-    planned = load_plan(spec)
-    actions = forecast(planned, BuildOptions(spec, out).out_folder(planned.spec.name))
+    with json_errors(json):
+        planned = load_plan(spec)
+        actions = forecast(planned, BuildOptions(spec, out).out_folder(planned.spec.name))
+    if json:
+        print_json(plan_json(planned, actions))
+        return
     say(f"{planned.spec.name}: {count(len(planned.tasks), 'file')}, in this order")
     for number, path in enumerate(Scheduler(planned).order(), start=1):
         task = planned.tasks[path]
@@ -30,29 +35,17 @@ def plan(spec: shared.Spec, out: shared.Out = None) -> None:
 
 
 def status(folder: shared.Folder = None, json: shared.Json = False) -> None:
-    """Show the state of each file of a build."""
-    from orbit.cli.views import task_lines
-    from orbit.report.data import task_json
-    from orbit.store.database import open_state
-    from orbit.store.runs import Runs
+    """Show the state of each file of a build, why it failed, and what the runs cost."""
+    from orbit.cli.views import status_lines
+    from orbit.report.data import status_json
+    from orbit.report.stored import read_stored
 
     with json_errors(json):
-        out = shared.find_build(folder)
-        with open_state(out, write=False) as db:
-            run, tasks = Runs(db).latest(), Runs(db).tasks()
-    outcome = (run and run.status) or "unfinished"
+        stored = read_stored(shared.find_build(folder))
     if json:
-        print_json(
-            {"status": outcome, "model": run and run.model, "tasks": [task_json(t, out) for t in tasks]}
-        )
-        return
-    say("\n".join(task_lines(tasks, out)))
-    say(
-        f"\nLatest run in {out}: {outcome.replace('_', ' ')}"
-        + (f", with {run.model}" if run and run.model else "")
-    )
-    if run and run.error:
-        say(run.error)
+        print_json(status_json(stored))
+    else:
+        say("\n".join(status_lines(stored)))
 
 
 def rollback(

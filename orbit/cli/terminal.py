@@ -1,42 +1,63 @@
 """Everything that reaches the terminal: results on stdout, progress on stderr."""
 
 import json
+import os
+import signal
 import sys
 import threading
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import timedelta
-from typing import Self
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Self
 
 import typer
 
 from orbit.errors import Interrupted, OrbitError
-from orbit.events import Event, Notice, Progress, Step
+from orbit.events import Event, Notice
 from orbit.text import printable
 
-_REDRAW_S = 0.2
-_PIPED_LINE_S = 10.0
+if TYPE_CHECKING:
+    from orbit.cli.live import Display
+
+# There is one screen. Whoever writes to it holds the lock, and first puts the live display aside.
+_screen = threading.RLock()
+_displays: list["Display"] = []
+
+
+@contextmanager
+def _aside() -> Iterator[None]:
+    with _screen:
+        for display in _displays:
+            display.hide()
+        yield
+        for display in _displays:
+            display.show()
 
 
 def say(text: str = "") -> None:
-    print(printable(text))
+    with _aside():
+        print(printable(text), flush=True)
 
 
 def tell(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    with _aside():
+        print(printable(text), file=sys.stderr, flush=True)
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value))
+    say(json.dumps(value))
 
 
 def confirm(question: str) -> bool:
     """Ask the person at the terminal. With nobody there, the answer is no."""
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         return False
-    tell(f"{question} [y/N]")
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    with _aside(), ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            # An event loop only notes a Ctrl-C, and would go on waiting here for the answer.
+            handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGINT, handler)
+        print(printable(f"{question} [y/N] "), end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 @contextmanager
@@ -54,58 +75,40 @@ def json_errors(enabled: bool) -> Iterator[None]:
 
 
 class Terminal:
-    """Renders events on stderr. Progress redraws one line on a terminal, and is sparse when piped."""
+    """Renders events, from any thread, on stderr: live on a terminal that can redraw, and else as lines."""
 
     def __init__(self) -> None:
-        self._live = sys.stderr.isatty()
-        self._lock = threading.Lock()
-        self._starts: dict[str, tuple[float, int]] = {}
-        self._drawn_at = 0.0
-        self._line_open = False
+        from orbit.cli.progress import Lines
+        from orbit.cli.tally import Tally
+
+        self._live = _can_redraw()
+        self._tally = Tally()
+        self._lines = Lines(self._tally, live=self._live)
+        self._display: Display | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._end_line()
+        with _screen:
+            self._live = False  # a worker that outlives the command must not bring the display back
+            if self._display in _displays:
+                _displays.remove(self._display)
+                self._display.hide()
 
     def __call__(self, event: Event) -> None:
-        with self._lock:
-            match event:
-                case Progress():
-                    self._progress(event)
-                case Notice(text, warning):
-                    self._end_line()
-                    tell(f"warning: {text}" if warning else text)
-                case Step(task, text) if text:
-                    self._end_line()
-                    tell(f"{task}: {text}" if task else text)
+        with _screen:
+            self._tally.add(event)
+            if line := self._lines.of(event):
+                tell(line)
+            if self._live and self._display is None and not isinstance(event, Notice):
+                from orbit.cli.live import Display
 
-    def _progress(self, event: Progress) -> None:
-        now, finished = time.monotonic(), event.done == event.total
-        first = event.label not in self._starts
-        started, done_before = self._starts.setdefault(event.label, (now, event.done))
-        if not (first or finished) and now - self._drawn_at < (_REDRAW_S if self._live else _PIPED_LINE_S):
-            return
-        self._drawn_at = now
-        line = f"{event.label}: {_amount(event)}"
-        if done_before < event.done < event.total:
-            left = (now - started) * (event.total - event.done) / (event.done - done_before)
-            line += f", {timedelta(seconds=round(left))} left"
-        if not self._live:
-            tell(line)
-            return
-        print(f"\r\x1b[K{printable(line)}", end="\n" if finished else "", file=sys.stderr, flush=True)
-        self._line_open = not finished
-
-    def _end_line(self) -> None:
-        if self._line_open:
-            print(file=sys.stderr)
-            self._line_open = False
+                self._display = Display(self._tally)
+                _displays.append(self._display)
+                self._display.show()
 
 
-def _amount(event: Progress) -> str:
-    scale, unit = (1e6, "MB") if event.unit == "bytes" else (1, event.unit)
-    if event.total <= 0:
-        return f"{event.done / scale:,.0f} {unit}"
-    return f"{event.done / scale:,.0f} of {event.total / scale:,.0f} {unit} ({event.done / event.total:.0%})"
+def _can_redraw() -> bool:
+    capable = os.environ.get("TERM") not in ("dumb", "unknown")
+    return sys.stderr.isatty() and capable and sys.stderr.encoding.lower().startswith("utf")

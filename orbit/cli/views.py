@@ -1,49 +1,148 @@
-"""A build's summary, as lines for a person and as JSON for a program."""
+"""A build's closing summary and its status, as lines for a person."""
 
-import shlex
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from orbit.ledger.base import total
+from orbit.cli.options import find_build
+from orbit.errors import UsageError
+from orbit.ledger.base import Entry, total
+from orbit.masking import mask
+from orbit.report.commands import Commands
 from orbit.report.data import as_json as as_json
+from orbit.report.spending import by_level, dollars, in_words
+from orbit.report.stored import Stored
 from orbit.summary import State, Summary, TaskSummary
-from orbit.text import count
-from orbit.transcript import log_file
+from orbit.text import count, some
+from orbit.transcript import log_parts
+
+_LONG_LIST = 30
+_TESTS_NAMED = 5
 
 
-def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+def table(rows: Sequence[Sequence[str]], numbers_from: int | None = None) -> Iterator[str]:
+    """The columns from `numbers_from` on are aligned to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    left = len(widths) if numbers_from is None else numbers_from
     for row in rows:
-        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        cells = (c.ljust(widths[at]) if at < left else c.rjust(widths[at]) for at, c in enumerate(row))
+        yield "  ".join(cells).rstrip()
 
 
-def task_lines(tasks: Sequence[TaskSummary], out: Path) -> Iterator[str]:
-    def effort(task: TaskSummary) -> str:
-        return f"{count(task.attempts, 'attempt')}, {task.level}" if task.attempts else ""
-
-    yield from table([(task.state, task.path, effort(task), task.note) for task in tasks])
-    for task in tasks:
-        if task.state is State.FAILED:
-            yield f"\n{task.path} failed:\n{textwrap.indent(task.error, '  ')}"
-            if task.best_attempt:
-                yield f"  Best attempt: {out / task.best_attempt}"
-            if log_file(out, task.path).exists():
-                yield f"  Log: {log_file(out, task.path)}"
+def commands_for(out: Path) -> Commands:
+    try:
+        return Commands(None if find_build(None).resolve() == out.resolve() else out)
+    except UsageError:
+        return Commands(out)
 
 
 def summary_lines(summary: Summary) -> Iterator[str]:
+    tasks, out, commands = summary.tasks, summary.out, commands_for(summary.out)
+    listed = [task for task in tasks if len(tasks) <= _LONG_LIST or _is_notable(task)]
     yield ""
-    yield from task_lines(summary.tasks, summary.out)
-    states = Counter(task.state for task in summary.tasks)
-    counts = ", ".join(f"{states[state]} {state}" for state in State if states[state])
+    yield from _task_rows(listed)
+    if rest := len(tasks) - len(listed):
+        yield f"{count(rest, 'other file' if listed else 'file')}: see {commands.on_folder('status')}"
+    for task in tasks:
+        if task.state is State.FAILED:
+            yield from _failure(task, out, commands, in_full=False)
+
     outcome = {"built": "Built", "failed": "Failed"}.get(summary.status, "Stopped")
-    yield f"\n{outcome}: {summary.out} ({counts})"
-    usage = total(summary.ledger).usage
-    tokens = f"{usage.prompt_tokens:,} prompt and {usage.completion_tokens:,} completion tokens"
-    spent = f"{count(usage.requests, 'request')}, {tokens}{' (partly estimated)' * usage.estimated}"
-    yield f"Model: {summary.model or 'none was started'}; {spent if usage.requests else 'no requests'}"
-    if summary.exit_code and not all(task.state.done for task in summary.tasks):
-        by_hand = " (a best attempt can be finished by hand first)" * (State.FAILED in states)
-        yield f"Next: orbit resume {shlex.quote(str(summary.out))}{by_hand}"
+    yield f"\n{outcome}: {out} ({_counts(tasks)})"
+    yield from _caveats(tasks)
+    if summary.failing_tests:
+        yield f"Failing: {some(summary.failing_tests, _TESTS_NAMED)}"
+    if summary.failed_before:
+        yield f"Already failing before this change: {some(summary.failed_before, _TESTS_NAMED)}"
+    yield f"Model: {summary.model or 'none was started'}"
+    yield from _spending(summary.ledger)
+    if summary.failing_tests and log_parts(out, ""):
+        yield f"Log: {commands.log('')}"
+    if summary.exit_code:
+        yield from _way_on(tasks, commands)
+
+
+def status_lines(stored: Stored) -> Iterator[str]:
+    run, commands = stored.latest, commands_for(stored.out)
+    yield from _task_rows(stored.tasks)
+    for task in stored.tasks:
+        if task.state is State.FAILED:
+            yield from _failure(task, stored.out, commands, in_full=True)
+    model = f", with {run.model}" if run and run.model else ""
+    yield f"\nLatest run in {stored.out}: {stored.status.replace('_', ' ')}{model} ({_counts(stored.tasks)})"
+    if run and run.error:
+        yield mask(run.error)
+    yield from _caveats(stored.tasks)
+    yield from _spending(stored.latest_ledger)
+    if len(stored.runs) > 1:
+        yield f"\nAll {len(stored.runs)} runs:"
+        yield from _spending(stored.ledger)
+    if stored.status != "built":
+        yield from _way_on(stored.tasks, commands)
+
+
+def _is_notable(task: TaskSummary) -> bool:
+    if task.state is State.BUILT:
+        return bool(task.note or task.model_written)
+    return task.state in (State.UNVERIFIED, State.FAILED)
+
+
+def _counts(tasks: Sequence[TaskSummary]) -> str:
+    states = Counter(task.state for task in tasks)
+    return ", ".join(f"{states[state]} {state}" for state in State if states[state]) or "no files"
+
+
+def _task_rows(tasks: Sequence[TaskSummary]) -> Iterator[str]:
+    def row(task: TaskSummary) -> tuple[str, ...]:
+        effort = f"{count(task.attempts, 'attempt')}, {task.level}" if task.attempts else ""
+        remarks = filter(None, ["model-written test" * task.model_written, mask(task.note)])
+        return task.state, task.path, effort, "; ".join(remarks)
+
+    return table([row(task) for task in tasks])
+
+
+def _failure(task: TaskSummary, out: Path, commands: Commands, *, in_full: bool) -> Iterator[str]:
+    tests = "\n".join(task.failing_tests) if in_full else some(task.failing_tests, _TESTS_NAMED)
+    facts = {
+        "Failing tests": tests,
+        "Best attempt": task.best_attempt and str(out / task.best_attempt),
+        "Reproduce": in_full and task.reproduce,
+        "Log": bool(log_parts(out, task.path)) and commands.log(task.path),
+        "Retry": commands.retry(task.path),
+    }
+    yield f"\n{task.path} failed:\n{textwrap.indent(mask(task.error).rstrip(), '    ')}"
+    for label, value in facts.items():
+        if value:
+            lead = f"  {label}: "
+            yield lead + (value.replace("\n", "\n" + " " * len(lead)) if label != "Reproduce" else value)
+
+
+def _caveats(tasks: Sequence[TaskSummary]) -> Iterator[str]:
+    if unverified := [task.path for task in tasks if task.state is State.UNVERIFIED]:
+        yield f"Unverified, so read before use: {some(unverified)}"
+    if written := [task.path for task in tasks if task.model_written]:
+        yield f"Model-written tests, which may share the code's mistakes: {some(written)}"
+
+
+def _spending(entries: Sequence[Entry]) -> Iterator[str]:
+    cloud = [entry for entry in entries if entry.is_cloud]
+    yield f"Local: {in_words(total(entry for entry in entries if not entry.is_cloud).usage)}"
+    yield f"Cloud: {in_words(total(cloud).usage)}; cost {dollars(cloud)}"
+    if unpriced := dict.fromkeys(entry.model for entry in cloud if entry.cost_usd is None):
+        yield f"No price is known for {some(unpriced)}; set one in orbit.toml."
+    groups = by_level(entries)
+    if len(groups) > 1:
+        rows = [("level", "role", "model", "requests", "prompt", "completion", "cost")]
+        for (level, role, model), calls in groups.items():
+            usage = total(calls).usage
+            counts = f"{usage.requests:,}", f"{usage.prompt_tokens:,}", f"{usage.completion_tokens:,}"
+            rows.append((level or "-", role, model, *counts, dollars(calls) if calls[0].is_cloud else "-"))
+        yield from (f"  {line}" for line in table(rows, numbers_from=3))
+
+
+def _way_on(tasks: Sequence[TaskSummary], commands: Commands) -> Iterator[str]:
+    if not all(task.state.done for task in tasks):
+        by_hand = any(task.state is State.FAILED and task.best_attempt for task in tasks)
+        lead = "Next (you can finish a best attempt by hand first)" if by_hand else "Next"
+        yield f"\n{lead}: {commands.on_folder('resume')}"

@@ -5,7 +5,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from orbit.ledger.base import Entry, total
+from orbit.masking import mask
 from orbit.report.spending import grouped
+from orbit.report.stored import Stored
 from orbit.summary import State, Summary, TaskSummary
 
 _ALWAYS = ("requests", "prompt_tokens", "completion_tokens")
@@ -20,10 +22,24 @@ def as_json(summary: Summary) -> dict[str, object]:
         **spending_json(summary.ledger),
     }
     if summary.error:
-        fields |= {"error": summary.error, "failing_tests": list(summary.failing_tests)}
+        fields |= {"error": mask(summary.error), "failing_tests": list(summary.failing_tests)}
     if summary.failed_before:
         fields["failed_before"] = list(summary.failed_before)
     return fields
+
+
+def status_json(stored: Stored) -> dict[str, object]:
+    """The fields of the latest run's summary, and what all runs spent together."""
+    run = stored.latest
+    return {
+        "status": stored.status,
+        "model": run and run.model,
+        "out": str(stored.out.absolute()),
+        "tasks": [task_json(task, stored.out) for task in stored.tasks],
+        **spending_json(stored.latest_ledger),
+        "all_runs": {"runs": len(stored.runs), **spending_json(stored.ledger)},
+        **({"error": mask(run.error)} if run and run.error else {}),
+    }
 
 
 def task_json(task: TaskSummary, out: Path) -> dict[str, object]:
@@ -34,12 +50,12 @@ def task_json(task: TaskSummary, out: Path) -> dict[str, object]:
         "level": task.level,
     }
     if task.note:
-        fields["note"] = task.note
+        fields["note"] = mask(task.note)
     if task.model_written:
         fields["model_written"] = True
     if task.state is State.FAILED:
         fields |= {
-            "error": task.error,
+            "error": mask(task.error),
             "failing_tests": list(task.failing_tests),
             "best_attempt": task.best_attempt and str((out / task.best_attempt).absolute()),
             "reproduce": task.reproduce or None,

@@ -1,0 +1,39 @@
+"""Which events become lines that stay on the screen or in a CI log."""
+
+import time
+
+from orbit.cli.tally import Tally
+from orbit.events import Event, Notice, Progress, Spent, Step
+from orbit.masking import mask
+
+_SPARSE_S = 10.0
+
+
+class Lines:
+    """With a live display, only what it would lose. Without one, every step, and the totals now and then."""
+
+    def __init__(self, tally: Tally, *, live: bool) -> None:
+        self._tally = tally
+        self._live = live
+        self._totals_at = time.monotonic()
+        self._progress_at: dict[str, float] = {}
+
+    def of(self, event: Event) -> str:
+        """Empty for most. The tally must have the event already."""
+        now = time.monotonic()
+        match event:
+            case Notice(text, warning):
+                return mask(f"warning: {text}" if warning else text)
+            case Step(task, text, _, kind) if text and not (self._live and self._tally.name):
+                attempt = self._tally.row(task).attempt if kind == "prompt" else 0
+                return f"{task}: " * bool(task) + mask(text) + f" (attempt {attempt})" * (attempt > 1)
+            case Progress(label, done, total):
+                due = label not in self._progress_at or now - self._progress_at[label] >= _SPARSE_S
+                if done == total or (due and not self._live):
+                    self._progress_at[label] = now
+                    return f"{label}: {self._tally.transfers()[label]}"
+            case Spent() if not self._live and now - self._totals_at >= _SPARSE_S:
+                self._totals_at, states = now, self._tally.states()
+                done = sum(number for state, number in states.items() if state.done)
+                return f"{done}/{states.total()} done; " * bool(states) + self._tally.spending()
+        return ""

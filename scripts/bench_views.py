@@ -1,0 +1,67 @@
+"""What the transcripts, the journal and the live display add to a large build with a scripted model.
+
+A scripted model answers at once, so this is the largest share that they can have.
+"""
+
+import argparse
+import io
+import tempfile
+import time
+from pathlib import Path
+
+from rich.console import Console
+
+from orbit.cli.live import Display
+from orbit.cli.tally import Tally
+from orbit.controller.build import build
+from orbit.controller.options import BuildOptions
+from orbit.events import Event
+from orbit.report.page import write_report
+from orbit.settings import Settings
+from orbit.transcript import Transcript
+from tests.support.project import Project
+from tests.support.recorded import layered
+from tests.support.server import MODEL
+from tests.support.shop import DOUBLE, HALVE, PRICE
+
+_FRAMES = 20
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--files", type=int, default=200)
+    files = parser.parse_args().files
+    with tempfile.TemporaryDirectory() as folder, Project(Path(folder, "project")) as project:
+        for path, needs in layered(files).items():
+            project.add(path, PRICE, DOUBLE + HALVE, depends_on=sorted(set(needs)))
+        project.build_arguments()
+        options = BuildOptions(project.folder / "spec.json", project.out, failure_db=Path(folder, "failures"))
+        local = {"base_url": project.server.url, "model": MODEL}
+        events: list[Event] = []
+        began = time.perf_counter()
+        summary = build(options, Settings.model_validate({"models": {"local": local}}), events.append)
+        whole = time.perf_counter() - began
+        print(f"{files} files {summary.status} in {whole:.1f} s, with {len(events):,} events")
+
+        tally, began = Tally(), time.perf_counter()
+        transcript = Transcript(Path(folder, "again"), 1)
+        for event in events:
+            transcript(event)
+            tally.add(event)
+        print(
+            f"The same events, written down and tallied: {(time.perf_counter() - began) / whole:.2%} of that"
+        )
+
+        console = Console(file=io.StringIO(), width=120, height=40, force_terminal=True)
+        display, began = Display(tally, console), time.process_time()
+        for _ in range(_FRAMES):
+            console.print(display.frame())
+        print(f"One frame of the display: {(time.process_time() - began) / _FRAMES * 1000:.1f} ms of CPU")
+
+        began = time.process_time()
+        size = write_report(project.out).stat().st_size
+        print(f"The report: {size / 1e6:.2f} MB, in {time.process_time() - began:.2f} s of CPU")
+
+
+if __name__ == "__main__":
+    main()

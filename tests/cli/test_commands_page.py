@@ -1,0 +1,11 @@
+from scripts.commands_page import COMMAND, PAGE, page
+
+
+def test_the_reference_is_current():
+    assert PAGE.read_text(encoding="utf-8") == page(), f"docs/commands.md is out of date. Run: {COMMAND}"
+
+
+def test_the_reference_has_nested_commands_and_flags():
+    sections = dict(section.split("\n", 1) for section in page().split("\n## ")[1:])
+    assert "`--max-attempts N`" in sections["orbit build"]
+    assert "`--kb FILE`" in sections["orbit kb search"]
