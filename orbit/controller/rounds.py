@@ -1,16 +1,27 @@
 """One round for one file: take the ladder's next step, ask, and note what came of it."""
 
-from collections.abc import Awaitable, Callable
+import asyncio
+import difflib
+import os
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 
-from orbit.contract.base import HoleId
+import networkx as nx
+
+from orbit.contract.base import Fills, HoleId
 from orbit.controller.asking import Answers, Asker, Asking
 from orbit.controller.remembering import Played, Remembering
 from orbit.controller.site import Site
 from orbit.controller.triage import Reopen
-from orbit.escalation.base import Round
-from orbit.escalation.ladder import next_level, rounds_allowed
-from orbit.executor.prompts import Feedback, Guidance
+from orbit.escalation.base import Move, Round
+from orbit.escalation.case import Approach, Case, Means
+from orbit.escalation.ladder import Ladder
+from orbit.events import RoundBegan, RoundEnded, Step
+from orbit.executor.prompts import Feedback, Guidance, Hint
 from orbit.ledger.base import total
+from orbit.store.amendments import Amendments
+from orbit.store.hints import Hints
 
 Judge = Callable[[Answers], Awaitable[None]]
 """Tests a round's answers, and keeps on the board those that help."""
@@ -22,36 +33,79 @@ class Rounds:
         self._board = site.board
         self._remembering = remembering
         self._asker = Asker(site)
+        self._means = _means(site)
+        self._ladder = Ladder(site.settings.ladder, self._means)
+        self._climbing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        """Under --jobs, two gates may reopen one file at once."""
 
     def read_leftovers(self) -> None:
         self._asker.read_leftovers()
 
     def has_rounds(self, path: str) -> bool:
-        return len(self._board.rounds[path]) < rounds_allowed(self._site.options.max_attempts)
+        """It may yet turn out that every rung that is left must be skipped."""
+        history, most = self._board.rounds[path], self._site.options.max_attempts
+        return not (most and len(history) >= most) and self._ladder.has_rungs(path, history)
 
     async def play(self, owner: str, reopen: Reopen, judge: Judge) -> None:
-        """Raises `WindowTooSmall`."""
-        gateway, history = self._site.gateway, self._board.rounds[reopen.path]
-        model = await gateway.model()
-        level = next_level(history, written=bool(reopen.failures))
-        move = self._remembering.next_move(reopen.path, model.name, first=level == "L0")
-        begun, before = Round(level, move, "unknown", unchanged=False), len(gateway.entries)
-        history.append(begun)  # at once, since under --jobs another gate may reopen this file meanwhile
-        options, task = self._site.options, self._board.plan.tasks[reopen.path]
-        is_told = task.existing is not None or task.is_test or reopen.path == options.retry
-        feedback = await self._feedback(reopen) if move.feedback or is_told else {}
-        guidance = Guidance(users_words=options.hint if reopen.path == options.retry else "")
+        """Asks nothing if the rest of the ladder is skipped, or the plan changes. Raises `WindowTooSmall`."""
+        site, path = self._site, reopen.path
+        history, model = self._board.rounds[path], await site.gateway.model()
+        async with self._climbing[path]:
+            before, feedback = len(site.gateway.entries), self._feedback(reopen)
+            if self._board.superseded or not self.has_rounds(path):
+                return
+            fix = self._remembering.fix_for(owner, reopen) if feedback else ""
+            if (step := await self._climb(reopen, feedback)) is None:
+                return
+            level, approach = step
+            move = approach.move or self._remembering.next_move(path, model.name, first=approach.first)
+            feedback = self._to_show(path, feedback, approach, move)
+            guidance = self._guidance(path, approach, fix)
+            history.append(begun := Round(level, move, "unknown", unchanged=False))
+        number, fills = len(history), self._board.sources.versions[path].fills
+        site.emit(RoundBegan(path, level, number, tuple(dict.fromkeys(hole.name for hole in reopen.holes))))
         try:
-            answers = await self._asker.ask(reopen.holes, Asking(level, move, feedback, guidance))
+            how = Asking(level, move, await self._with_facts(path, feedback), guidance)
+            answers = await self._asker.ask(reopen.holes, how)
         except BaseException:
             history.remove(begun)
             raise
         await judge(answers)
-        usage = total(entry for entry in gateway.entries[before:] if entry.task == reopen.path).usage
-        failure = self._remembering.round_ended(Played(owner, reopen, level, move, model.name, usage.tokens))
+        spent = total(entry for entry in site.gateway.entries[before:] if entry.task == path).usage.tokens
+        played = Played(owner, reopen, level, move, model.name, spent, _advice(guidance))
+        failure = self._remembering.round_ended(played)
         history[history.index(begun)] = Round(level, move, failure, unchanged=not answers.novel)
+        if not (error := self._error(owner, path)):
+            self._means.hints.settle(path)
+        site.emit(RoundEnded(path, level, number, self._diff(path, fills, answers.fills), error))
 
-    async def _feedback(self, reopen: Reopen) -> dict[HoleId, Feedback]:
+    async def _climb(
+        self, reopen: Reopen, feedback: Mapping[HoleId, Feedback]
+    ) -> tuple[str, Approach] | None:
+        board, path = self._board, reopen.path
+        task, version = board.plan.tasks[path], board.sources.versions[path]
+        holes = {hole.id: hole for hole in version.holes}
+        case = Case(
+            plan=board.plan,
+            task=task,
+            holes=tuple(holes[hole] for hole in reopen.holes),
+            text=version.rendered.text,
+            dependencies=board.sources.dependencies(path),
+            feedback=tuple(dict.fromkeys(feedback.values())),
+            unfinished=partial(self._unfinished, path),
+        )
+        written = any(version.fills[hole] != task.contract.originals.get(hole) for hole in reopen.failures)
+        step = await self._ladder.climb(case, board.rounds[path], written=written)
+        board.superseded |= step is not None and step[1].superseded
+        return None if board.superseded else step
+
+    def _unfinished(self, path: str) -> list[str]:
+        board = self._board
+        tied = [*nx.bfs_tree(board.plan.graph, path), *nx.bfs_tree(board.plan.graph, path, reverse=True)]
+        ours = (other for other in tied if not board.sources.versions[other].adopted_from)
+        return [other for other in ours if other != path and other in board.scope and board.needs_work(other)]
+
+    def _feedback(self, reopen: Reopen) -> dict[HoleId, Feedback]:
         board, version = self._board, self._board.sources.versions[reopen.path]
         feedback = {}
         for hole in reopen.holes:
@@ -59,7 +113,69 @@ class Rounds:
             if hole in reopen.failures and not (item and item.code):
                 item = Feedback.on(version.fills[hole], reopen.failures[hole].result.message)
             if item is not None:
-                code = f"{version.rendered.text}\n{item.code}"
-                facts = await self._site.workers.library_facts(board.sources.project({}), item.error, code)
-                feedback[hole] = Feedback(item.code, f"{item.error}\n{facts}".strip())
+                feedback[hole] = item
         return feedback
+
+    def _to_show(
+        self, path: str, feedback: dict[HoleId, Feedback], approach: Approach, move: Move
+    ) -> dict[HoleId, Feedback]:
+        """Where the failure is all that says what is wanted, even a fresh sample is told of it."""
+        task, is_first = self._board.plan.tasks[path], not self._board.rounds[path]
+        is_reopened = task.is_test or (
+            is_first and (path == self._site.options.retry or task.existing is not None)
+        )
+        if move.feedback or (is_reopened and not approach.framing):
+            return feedback
+        if approach.symptoms or task.existing is not None:
+            return {hole: item.symptoms(path) for hole, item in feedback.items()}
+        return {}
+
+    async def _with_facts(self, path: str, feedback: Mapping[HoleId, Feedback]) -> dict[HoleId, Feedback]:
+        sources, told = self._board.sources, {}
+        for hole, item in feedback.items():
+            code = f"{sources.versions[path].rendered.text}\n{item.code}"
+            facts = await self._site.workers.library_facts(sources.project({}), item.error, code)
+            told[hole] = Feedback(item.code, f"{item.error}\n{facts}".strip())
+        return told
+
+    def _guidance(self, path: str, approach: Approach, fix: str) -> Guidance:
+        options = self._site.options
+        hints = [Hint(x.text, "retrieved" if x.retrieved else "advice") for x in self._means.hints.of(path)]
+        if design := self._means.amendments.latest(path):
+            hints.append(Hint(design.approach))
+        if fix and not approach.framing:  # a remembered fix shows code like that which failed
+            self._site.emit(Step(path, "a fix for this error is remembered", fix, "hint"))
+            hints.append(Hint(fix, "remembered"))
+        return Guidance(tuple(hints), approach.framing, options.hint if path == options.retry else "")
+
+    def _error(self, owner: str, path: str) -> str:
+        board = self._board
+        refusals = [board.rejected[hole].error for hole in board.open_holes(path) if hole in board.rejected]
+        return next(iter([*refusals, *(found.result.message for found in board.failures(owner))]), "")
+
+    def _diff(self, path: str, fills: Fills, answers: Fills) -> str:
+        render = partial(self._board.plan.tasks[path].contract.render, placeholders=False)
+        old, new = (render(each).text.splitlines() for each in (fills, {**fills, **answers}))
+        return "\n".join(difflib.unified_diff(old, new, path, path, lineterm=""))
+
+
+def _means(site: Site) -> Means:
+    plan = site.board.plan
+    folders = [site.output.folder, plan.source.parent, *filter(None, [plan.base])]
+    return Means(
+        run=site.run,
+        gateway=site.gateway,
+        kb=site.options.kb,
+        hint_tokens=site.settings.ladder.hint_tokens,
+        hints=Hints(site.db, plan),
+        amendments=Amendments(site.db, plan),
+        replan=site.replan,
+        is_taken=lambda path: any(os.path.lexists(folder / path) for folder in folders),
+        emit=site.emit,
+    )
+
+
+def _advice(guidance: Guidance) -> str:
+    """The words that most lately went into the prompt, for memory to keep with a fix."""
+    advice = [hint.text for hint in guidance.hints if hint.kind == "advice"]
+    return guidance.users_words or "".join(advice[-1:])

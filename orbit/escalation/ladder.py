@@ -1,26 +1,98 @@
-"""The ladder as a list of rungs."""
+"""The ladder as a list of rungs, and a file's place on it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
 
+from orbit.drafting.amend import MOST_HELPERS
+from orbit.escalation.advice import from_advisor, from_knowledge
 from orbit.escalation.base import Round
+from orbit.escalation.case import Approach, Case, Means, Skipped, Turn
+from orbit.escalation.redesign import one_at_a_time, replan, split
+from orbit.escalation.reframing import REFRAMINGS, reframe
+from orbit.events import Step
+from orbit.settings import LadderSettings, Level
 
 
 @dataclass(frozen=True)
 class Rung:
-    level: str
-    rounds: int
+    level: Level
+    tries: int
+    prepare: Callable[[Case, Means, Turn], Awaitable[Approach]]
+    """Gets what the next round needs, or raises `Skipped`."""
 
 
-LADDER: tuple[Rung, ...] = (Rung("L0", 1), Rung("L1.0", 12))
+async def _first_try(_case: Case, _means: Means, _turn: Turn) -> Approach:
+    return Approach(first=True)
 
 
-def rounds_allowed(max_attempts: int | None) -> int:
-    total = sum(rung.rounds for rung in LADDER)
-    return min(total, max_attempts or total)
+async def _retry(_case: Case, _means: Means, _turn: Turn) -> Approach:
+    return Approach()
 
 
-def next_level(history: Sequence[Round], *, written: bool) -> str:
-    """`written`: the asked code exists and fails, so a first try would throw away what is known."""
-    steps = [rung for rung in LADDER for _ in range(rung.rounds)]
-    return steps[max(len(history), 1 if written else 0)].level
+RUNGS = (
+    Rung("L0", 1, _first_try),
+    Rung("L1.0", 12, _retry),
+    Rung("L1.5", 1, from_knowledge),
+    Rung("L1.7", 1, from_advisor),
+    Rung("L1.8", len(REFRAMINGS), reframe),
+    Rung("L2", 1, one_at_a_time(split)),
+    Rung("L3", 1, one_at_a_time(replan)),
+)
+
+
+def configured(settings: LadderSettings) -> list[Rung]:
+    known = {rung.level: rung for rung in RUNGS}
+    rungs = (replace(known[x], tries=settings.tries.get(x, known[x].tries)) for x in settings.order)
+    return [rung for rung in rungs if rung.tries]
+
+
+def most_rounds(settings: LadderSettings) -> int:
+    """That one file can have in a run."""
+    return sum(rung.tries + MOST_HELPERS * (rung.level in ("L2", "L3")) for rung in configured(settings))
+
+
+class Ladder:
+    """A file's place follows from its rounds and its amendments, so it outlasts a change of the plan."""
+
+    def __init__(self, settings: LadderSettings, means: Means) -> None:
+        self._rungs = configured(settings)
+        self._means = means
+        self._skipped_to: defaultdict[str, int] = defaultdict(int)
+
+    def has_rungs(self, path: str, history: Sequence[Round]) -> bool:
+        return self._place(path, history) < len(self._rungs)
+
+    async def climb(
+        self, case: Case, history: Sequence[Round], *, written: bool
+    ) -> tuple[str, Approach] | None:
+        """The level and the approach of the next round; None if all that is left is skipped.
+
+        `written`: the asked code exists and fails, so a first try would throw away what is known.
+        """
+        path = case.task.path
+        start = self._place(path, history)
+        if written and not history and start == 0 and [x.level for x in self._rungs[:2]] == ["L0", "L1.0"]:
+            start = 1
+        for place, rung in enumerate(self._rungs[start:], start):
+            turn = Turn(rung.level, sum(past.level == rung.level for past in history))
+            try:
+                return rung.level, await rung.prepare(case, self._means, turn)
+            except Skipped as reason:
+                self._means.emit(Step(path, f"{rung.level} skipped: {reason}"))
+                self._skipped_to[path] = place + 1
+        return None
+
+    def _place(self, path: str, history: Sequence[Round]) -> int:
+        """The index of the first rung that has a round left for this file."""
+        caused = {
+            amendment.level: amendment
+            for amendment in self._means.amendments.standing
+            if amendment.run == self._means.run and amendment.path == amendment.cause == path
+        }
+        played, place = Counter(past.level for past in history), self._skipped_to[path]
+        for index, rung in enumerate(self._rungs):
+            if rung.level in played or rung.level in caused:
+                helpers = len(caused[rung.level].helpers) if rung.level in caused else 0  # a round for each
+                place = max(place, index + (played[rung.level] >= rung.tries + helpers))
+        return place

@@ -1,7 +1,7 @@
 """Fits a question into the model's window, by showing less of what matters least."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePosixPath
@@ -20,6 +20,7 @@ _BODY_TOKENS = 150
 _LINE_TOKENS = 6
 """For each line that a file with no signatures may have. Most stay well under their `max_lines`."""
 _SHORT_ERROR = 400
+_DECLARED = re.compile(r"(?m)(?:\b(?:def|class|function|func|fn|const|struct|type) +|^(?=\w+ *[:=]))(\w+)")
 _EDIT_TOKENS = 3000
 """What the prompt of an edit aims to stay under, so that its cost grows with neither file nor window."""
 _EDIT_SPARE_TOKENS = 600
@@ -141,11 +142,10 @@ def _parts(question: Question, cut: _Cut) -> Parts:
     # The view of an existing file has all its imports, of which one function uses few.
     own = [question.old_code, *(hole.declaration for hole in question.asked)] if question.is_edit else [view]
     used = _words(*own, task.purpose, guidance.users_words, *(item.code for item in question.feedback))
-    stubs = {
-        path: stub
-        for path, (contract, text) in question.dependencies.items()
-        if cut.stubs is not None and (stub := contract.stub(text, cut.stubs, used)).strip()
-    }
+    stubs = {} if cut.stubs is None else _stubs(question.dependencies, cut.stubs, used)
+    if question.is_edit:
+        named = next(file.depends_on for file in question.spec.files if file.path == task.path)
+        stubs = {path: stub for path, stub in stubs.items() if path in named or _declares(stub, used)}
     return Parts(
         description="" if cut.brief else question.spec.description,
         packages=question.spec.requirements + question.spec.test_requirements * task.is_test,
@@ -162,6 +162,24 @@ def _parts(question: Question, cut: _Cut) -> Parts:
         is_test=task.is_test and PurePosixPath(task.path).name != "conftest.py",
         present=[hole for hole in question.asked if hole.id in originals] if question.is_edit else None,
     )
+
+
+def _stubs(
+    dependencies: Mapping[str, tuple[Contract, str]], detail: Detail, used: Set[str]
+) -> dict[str, str]:
+    stubs = {path: contract.stub(text, detail, used) for path, (contract, text) in dependencies.items()}
+    return {path: stub for path, stub in stubs.items() if stub.strip()}
+
+
+def _declares(stub: str, used: Set[str]) -> bool:
+    """A file of which nothing is in use gives its whole stub, which is of no help with code that exists."""
+    return not used.isdisjoint(_DECLARED.findall(stub))
+
+
+def stubs_in_use(dependencies: Mapping[str, tuple[Contract, str]], texts: Sequence[str]) -> list[str]:
+    """The bare signatures of what these texts mention."""
+    used = _words(*texts)
+    return [stub for stub in _stubs(dependencies, Detail.MINIMAL, used).values() if _declares(stub, used)]
 
 
 def _feedback(question: Question, cut: _Cut, view: str) -> Iterator[Feedback]:

@@ -23,6 +23,10 @@ class Feedback:
         pieces = [*(item.code for item in fill.support), fill.code] if fill else []
         return cls("\n".join(piece.strip("\n") for piece in pieces), error)
 
+    def symptoms(self, path: str) -> "Feedback":
+        """The error alone, without the lines of `path` that its traceback quotes."""
+        return Feedback("", re.sub(rf"(?m)^{re.escape(path)}:\d+: in .*\n(?: {{4}}.*\n)?", "", self.error))
+
 
 @dataclass(frozen=True)
 class Hint:

@@ -69,25 +69,48 @@ def applied(spec: Spec, amendments: Sequence[Amendment], replaced: Iterable[Amen
     return spec.model_copy(update={"files": tuple(files)})
 
 
-def standing(db: Database, plan: Plan) -> list[Amendment]:
-    """The amendments that have not lapsed, oldest first, those since replaced included."""
-    entries, stored = {file.path: file for file in plan.spec.files}, _stored(db)
-    users = entries | {found.path: found.before for found in stored if entries.get(found.path) == found.after}
-    return [found for found in stored if users.get(found.path) == found.before]
+class Amendments:
+    """Those that bear on one plan, which `amended` gave."""
 
+    def __init__(self, db: Database, plan: Plan) -> None:
+        self._db = db
+        self._spec = plan.spec
+        entries, stored = {file.path: file for file in plan.spec.files}, _stored(db)
+        self._applied = {found.path: found for found in stored if entries.get(found.path) == found.after}
+        self._users = entries | {path: found.before for path, found in self._applied.items()}
+        self.standing = [found for found in stored if self._users.get(found.path) == found.before]
+        """All that have not lapsed, oldest first, with those that a later one has replaced."""
+        self.outdate_the_plan = False
 
-def keep(db: Database, amendments: Iterable[Amendment]) -> None:
-    with db.atomic():
-        db.table("amendments").insert_all(
-            {
-                "run": amendment.run,
-                "level": amendment.level,
-                "path": amendment.path,
-                "inputs": digest(amendment.before.model_dump_json(exclude_defaults=True)),
-                "amendment": _AMENDMENT.dump_json(amendment, exclude_defaults=True).decode(),
-            }
-            for amendment in amendments
-        )
+    def users_entry(self, path: str) -> FileSpec:
+        return self._users[path]
+
+    def latest(self, path: str) -> Amendment | None:
+        return self._applied.get(path)
+
+    def owner(self, path: str) -> str:
+        """The user's file whose amendment added this one; otherwise the file itself."""
+        adding = (found for found in self._applied.values() if any(x.path == path for x in found.added))
+        return next((found.path for found in adding), path)
+
+    def spec_with(self, amendments: Sequence[Amendment]) -> Spec:
+        return applied(self._spec, amendments, filter(None, (self.latest(x.path) for x in amendments)))
+
+    def keep(self, amendments: Sequence[Amendment]) -> None:
+        with self._db.atomic():
+            self._db.table("amendments").insert_all(
+                {
+                    "run": amendment.run,
+                    "level": amendment.level,
+                    "path": amendment.path,
+                    "inputs": digest(amendment.before.model_dump_json(exclude_defaults=True)),
+                    "amendment": _AMENDMENT.dump_json(amendment, exclude_defaults=True).decode(),
+                }
+                for amendment in amendments
+            )
+        self.outdate_the_plan |= self.spec_with(amendments) != self._spec
+        self.standing += amendments
+        self._applied |= {amendment.path: amendment for amendment in amendments}
 
 
 def _stored(db: Database) -> list[Amendment]:

@@ -1,0 +1,142 @@
+"""Turns a model's design into amendments: bounded, free of code, and valid as a spec.
+
+A design can only add to the user's entry. Their text, purpose, tests and exports stay as they are.
+"""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+from pydantic import BaseModel, Field
+
+from orbit.contract.base import HoleId
+from orbit.drafting.amend_interface import Interface
+from orbit.errors import UsageError
+from orbit.planner.plan import Plan
+from orbit.spec.schema import FileSpec, Spec
+from orbit.store.amendments import Amendment, Amendments
+
+MOST_HELPERS = 4
+
+
+class Helper(BaseModel):
+    signature: str
+    doc: str
+
+
+class Design(BaseModel):
+    approach: str
+    helpers: list[Helper] = Field(max_length=MOST_HELPERS)
+    module: str = ""
+
+
+class FileDesign(Design):
+    path: str
+    uses: list[str] = Field(default_factory=list)
+
+
+class Replan(BaseModel):
+    files: list[FileDesign]
+
+
+@dataclass(frozen=True)
+class Redesigner:
+    """Its methods raise ValueError, in words that a model can act on."""
+
+    plan: Plan
+    amendments: Amendments
+    run: int
+    level: str
+    cause: str
+    failing: tuple[HoleId, ...]
+    written: frozenset[str]
+    """The names in the failing file as it stands, those that a model added included."""
+    words: Callable[[str], str]
+    """Takes the code out of a text."""
+    is_taken: Callable[[str], bool]
+    plan_of: Callable[[Spec], Plan]
+
+    def takes_holes(self, path: str) -> bool:
+        task = self.plan.tasks[path]
+        return task.contract.language == "python" and task.existing is None and not task.is_test
+
+    def split(self, design: Design) -> list[Amendment]:
+        if not design.helpers:
+            raise ValueError('"helpers" is empty. Give at least one.')
+        return self._validated([self._amendment(self.cause, design)])
+
+    def replan(self, answer: Replan, paths: Sequence[str]) -> list[Amendment]:
+        designs = {design.path: design for design in answer.files}
+        named = {*designs, *(path for design in answer.files for path in design.uses)}
+        known = {*paths, *(need for path in paths for need in self.plan.tasks[path].dependencies)}
+        if strays := sorted({*designs}.difference(paths) | (named - known)):
+            raise ValueError(f"{strays[0][:80]} is not an unfinished file. Name only {', '.join(paths)}.")
+        if self.cause not in designs:
+            raise ValueError(f'"files" has no entry for {self.cause}, which is the one that fails.')
+        return self._validated([self._amendment(x, design, design.uses) for x, design in designs.items()])
+
+    def _amendment(self, path: str, design: Design, uses: Collection[str] = ()) -> Amendment:
+        before = self.amendments.users_entry(path)
+        needs = (need for need in uses if need != path and self.amendments.owner(need) == need)
+        after = before.model_copy(update={"depends_on": tuple(dict.fromkeys([*before.depends_on, *needs]))})
+        amendment = Amendment(
+            self.run, self.level, self.cause, before, after, (), self.words(design.approach)
+        )
+        docs = [self.words(helper.doc) for helper in design.helpers]
+        if not all(docs) or not (docs or amendment.approach):
+            raise ValueError(
+                'Say in words, and not in code, what the "approach" is and what each "doc" does.'
+            )
+        if docs and self.takes_holes(path):
+            return self._with_helpers(amendment, design, docs)
+        steps = (f"{number}. {doc}" for number, doc in enumerate(docs, 1))
+        return replace(amendment, approach="\n".join([amendment.approach, *steps]).strip())
+
+    def _with_helpers(self, amendment: Amendment, design: Design, docs: Sequence[str]) -> Amendment:
+        path, earlier = amendment.path, self.amendments.latest(amendment.path)
+        interface = Interface(amendment.before, self.plan.modules.get(path, ""), self.failing)
+        new_path = self._new_path(path, design.module)
+        in_use = self.written.difference(earlier.helpers if earlier else ()) if path == self.cause else ()
+        sources: dict[str, str] = {}
+        for helper, doc in zip(design.helpers, docs, strict=True):
+            if made := interface.helper(helper.signature, doc, apart=bool(new_path)):
+                name, sources[name] = made
+                if name in in_use:
+                    raise ValueError(f"The file already has a `{name}`. Give the helper another name.")
+        if not sources:
+            raise ValueError("The helpers only repeat functions that the file has. Give new, smaller ones.")
+        text, added = "\n\n".join(sources.values()), tuple[FileSpec, ...]()
+        if new_path:
+            added = (FileSpec(path=new_path, purpose=f"Helpers of {path}.", interface=text),)
+            module = f"{self.plan.modules[path].rpartition('.')[0]}.{PurePosixPath(new_path).stem}"
+            text = interface.with_import(f"from {module.lstrip('.')} import {', '.join(sources)}")
+        else:
+            text = interface.with_helpers(text)
+        approach = f"{amendment.approach} Use {', '.join(f'`{name}`' for name in sources)}.".strip()
+        after = amendment.after.model_copy(update={"interface": text})
+        return replace(amendment, after=after, added=added, approach=approach, helpers=tuple(sources))
+
+    def _new_path(self, path: str, word: str) -> str:
+        """Beside the file, and named after it. Empty, for helpers in the file, if that path is taken."""
+        stem = PurePosixPath(path).stem
+        word = word.strip().rpartition("/")[2].removesuffix(".py").rpartition(".")[2].strip("_").lower()
+        is_plain = path in self.plan.modules and not stem.startswith("__")
+        if not (is_plain and re.fullmatch(r"[a-z]\w{0,30}", word, re.ASCII)) or word in (stem, "test"):
+            return ""
+        name = f"{stem}_{word.removeprefix(f'{stem}_')}"
+        new = posixpath.join(posixpath.dirname(path), f"{name}.py")
+        if self.amendments.owner(new) == path:
+            return new
+        planned = {x.casefold() for x in (*self.plan.tasks, *self.plan.given, *self.plan.holdout)}
+        taken = new.casefold() in planned or self.is_taken(new) or self.is_taken(new.removesuffix(".py"))
+        return "" if taken else new
+
+    def _validated(self, amendments: list[Amendment]) -> list[Amendment]:
+        try:
+            self.plan_of(self.amendments.spec_with(amendments))
+        except UsageError as error:
+            problem = str(error).replace(str(self.plan.source), "the plan")
+            raise ValueError(" ".join(problem.split())) from None
+        return amendments

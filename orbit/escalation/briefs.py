@@ -1,0 +1,74 @@
+"""Every word that the summarizer and the advisor are sent: a contract, the failing code and its error."""
+
+from collections.abc import Iterator, Sequence
+
+from orbit.contract.base import Detail
+from orbit.escalation.case import Case
+from orbit.executor.packing import is_within, shortened, stubs_in_use
+from orbit.executor.prompts import Feedback, failure, fenced, retrieved
+from orbit.planner.plan import Task
+
+NOTHING = "NONE"
+
+_MOST_FUNCTIONS = 3
+_CONTRACT, _CODE, _ERROR, _STUBS = 4000, 4000, 1500, 1200
+"""The most characters of each."""
+
+
+def for_summarizer(words: int) -> str:
+    return (
+        f"In at most {words} words, say what the search results suggest for this error. "
+        f"Name functions if it helps, but write no code. If none of them applies, answer {NOTHING}."
+    )
+
+
+def for_advisor(words: int) -> str:
+    return (
+        f"You advise a small model that writes the code. In at most {words} words, say what is wrong and "
+        "which way to go. Name functions if it helps, but write no code: code is removed from your answer."
+    )
+
+
+def brief(case: Case, found: Sequence[str] = (), tried: Sequence[str] = ()) -> str:
+    """`found` is what searches gave, and `tried` the hints so far."""
+    earlier = (f"This hint did not help:\n{fenced(text, 'text')}" for text in tried)
+    return "\n\n".join([*_contract(case), *_failures(case), *map(retrieved, found), *earlier])
+
+
+def outline(task: Task) -> str:
+    """The contract of a file that is not yet written."""
+    holes = [] if task.existing is not None else [hole.id for hole in task.contract.holes]
+    view = task.contract.view({}, holes, Detail.MINIMAL) if holes else ""
+    shown = f"\n{fenced(shortened(view, _STUBS), task.contract.language)}" if view.strip(" .\n") else ""
+    return f"{_heading(task)}{shown}"
+
+
+def _heading(task: Task) -> str:
+    exports = f"\nIt must define: {', '.join(task.exports)}" if task.exports else ""
+    return f"File {task.path}: {task.purpose}".rstrip() + exports
+
+
+def _view(case: Case) -> str:
+    """Of a new file it takes no fills, since a view shows some of those of other functions."""
+    asked = [hole.id for hole in case.holes[:_MOST_FUNCTIONS]]
+    return case.task.contract.view({}, asked, Detail.MINIMAL)
+
+
+def _contract(case: Case) -> Iterator[str]:
+    spec, view = case.plan.spec, _view(case)
+    if spec.conventions:
+        yield "Rules:" + "".join(f"\n- {rule}" for rule in spec.conventions)
+    if spec.requirements:
+        yield f"Installed packages: {', '.join(spec.requirements)}"
+    if stubs := stubs_in_use(case.dependencies, [item.code for item in case.feedback]):
+        yield f"It uses:\n{fenced(shortened(''.join(stubs), _STUBS))}"
+    yield _heading(case.task)
+    if view.strip(" .\n"):
+        yield fenced(shortened(view, _CONTRACT), case.task.contract.language)
+
+
+def _failures(case: Case) -> Iterator[str]:
+    view = _view(case)
+    for item in case.feedback[:_MOST_FUNCTIONS]:
+        code = "" if is_within(item.code, view) else shortened(item.code, _CODE)
+        yield failure(Feedback(code, shortened(item.error, _ERROR)), case.task.contract.language)

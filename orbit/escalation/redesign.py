@@ -1,0 +1,145 @@
+"""L2 and L3: a failing file is split, or the unfinished part of the plan is made anew."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from orbit.drafting import amend_prompts
+from orbit.drafting.amend import Design, Redesigner, Replan
+from orbit.drafting.structured import Unusable, ask
+from orbit.escalation import briefs
+from orbit.escalation.case import AFRESH, WITH_THE_ERROR, Approach, Case, Means, Skipped, Turn
+from orbit.escalation.stripping import direction
+from orbit.events import Step
+from orbit.ledger.base import Declined
+from orbit.masking import mask
+from orbit.models.base import PromptTooLong, Request
+from orbit.store.amendments import Amendment
+from orbit.text import some
+
+T = TypeVar("T", bound=BaseModel)
+
+_TRIES = 2
+_DESIGN_TOKENS = 600
+_LEAST_TOKENS = 200
+_MOST_FILES = 4
+
+
+async def split(case: Case, means: Means, turn: Turn) -> Approach:
+    path = case.task.path
+    if means.amendments.owner(path) != path:
+        raise Skipped("this file is itself part of a split")
+    earlier = [
+        found for found in means.amendments.standing if (found.path, found.level) == (path, turn.level)
+    ]
+    if earlier:
+        return _carry_on(earlier, case, means, turn, "this file has had its one split")
+    designer = _redesigner(case, means, turn)
+    system = amend_prompts.split(outline=not designer.takes_holes(path))
+    request = _request(system, _brief(case, means), _DESIGN_TOKENS, case, turn)
+    return _adopt(await _designed(request, Design, designer.split, means), case, means, turn)
+
+
+async def replan(case: Case, means: Means, turn: Turn) -> Approach:
+    reason = "the build has had its one replan"
+    if earlier := [found for found in means.amendments.standing if found.level == turn.level]:
+        return _carry_on(earlier, case, means, turn, reason)
+    owners = map(means.amendments.owner, [case.task.path, *case.unfinished()])
+    paths = list(dict.fromkeys(owners))[:_MOST_FILES]
+    others = (briefs.outline(case.plan.tasks[path]) for path in paths if path != case.task.path)
+    user = "\n\n".join([_brief(case, means), *others])
+    request = _request(amend_prompts.replan(paths), user, _DESIGN_TOKENS * min(len(paths), 2), case, turn)
+    designer = _redesigner(case, means, turn)
+    amendments = await _designed(request, Replan, lambda answer: designer.replan(answer, paths), means)
+    return _adopt(amendments, case, means, turn)
+
+
+def one_at_a_time(
+    prepare: Callable[[Case, Means, Turn], Awaitable[Approach]],
+) -> Callable[[Case, Means, Turn], Awaitable[Approach]]:
+    """Under `--jobs`, no second design is bought for a plan that the first is about to replace."""
+
+    async def in_turn(case: Case, means: Means, turn: Turn) -> Approach:
+        async with means.designing:
+            if means.amendments.outdate_the_plan:
+                return Approach(superseded=True)
+            return await prepare(case, means, turn)
+
+    return in_turn
+
+
+def _carry_on(earlier: Sequence[Amendment], case: Case, means: Means, turn: Turn, reason: str) -> Approach:
+    """Only the run that made an amendment has rounds at its level. A later one has it from the start."""
+    if not any(found.run == means.run and found.path == case.task.path for found in earlier):
+        raise Skipped(reason)
+    return Approach(WITH_THE_ERROR if turn.number % 2 else AFRESH)
+
+
+def _redesigner(case: Case, means: Means, turn: Turn) -> Redesigner:
+    return Redesigner(
+        plan=case.plan,
+        amendments=means.amendments,
+        run=means.run,
+        level=turn.level,
+        cause=means.amendments.owner(case.task.path),
+        failing=tuple(hole.id for hole in case.holes),
+        written=case.task.contract.names(case.text) or frozenset(),
+        words=lambda text: mask(direction(text, means.hint_tokens)),
+        is_taken=means.is_taken,
+        plan_of=means.replan,
+    )
+
+
+def _brief(case: Case, means: Means) -> str:
+    tried = [hint.text for hint in means.hints.of(case.task.path) if not hint.retrieved][-1:]
+    if design := means.amendments.latest(means.amendments.owner(case.task.path)):
+        tried.append(design.approach)
+    return briefs.brief(case, tried=tried)
+
+
+def _request(system: str, user: str, max_tokens: int, case: Case, turn: Turn) -> Request:
+    return Request(
+        system, user, max_tokens, 0.3, task=case.task.path, level=turn.level, functions=case.functions
+    )
+
+
+async def _designed(
+    request: Request, shape: type[T], amend: Callable[[T], list[Amendment]], means: Means
+) -> list[Amendment]:
+    """By the advisor, or else by the local model."""
+
+    def check(answer: T) -> list[str]:
+        try:
+            amend(answer)
+        except ValueError as problem:
+            return [str(problem)]
+        return []
+
+    gateway, author = means.gateway, "the advisor"
+    try:
+        if not gateway.lacks("advisor"):
+            try:
+                return amend(await ask(gateway, "advisor", request, shape, check, means.emit, _TRIES))
+            except Declined as reason:
+                means.emit(Step(request.task, f"{request.level} goes on with the local model: {reason}"))
+        model, author = await gateway.model(), "the local model"
+        room = (model.window - model.count_tokens(request.system + request.user)) // 2
+        if room < _LEAST_TOKENS:
+            raise PromptTooLong
+        request = replace(request, max_tokens=min(request.max_tokens, room))
+        return amend(await ask(gateway, "local", request, shape, check, means.emit, _TRIES))
+    except PromptTooLong:
+        raise Skipped(f"the question does not fit the window of {author}") from None
+    except Unusable as error:
+        raise Skipped(f"{author} gave no usable design: {error.problems[0]}") from None
+
+
+def _adopt(amendments: Sequence[Amendment], case: Case, means: Means, turn: Turn) -> Approach:
+    means.amendments.keep(amendments)
+    for amendment in amendments:
+        place = amendment.added[0].path if amendment.added else amendment.path
+        what = f"adds {some(amendment.helpers)} to {place}" if amendment.helpers else "gives a new approach"
+        means.emit(Step(amendment.path, f"{turn.level} {what}", amendment.approach, "hint"))
+    return Approach(AFRESH, superseded=means.amendments.outdate_the_plan)

@@ -1,0 +1,152 @@
+"""Takes the code out of advice. Words, names and short calls stay, so no body can be copied from it.
+
+It goes by the look of code and not by a parser, so that it holds for any language and for broken code.
+"""
+
+import re
+from collections.abc import Iterator
+
+from orbit.knowledge.snippets import shorten
+from orbit.text import printable
+
+GAP = "[code]"
+
+_BLOCK = re.compile(r"(`{3,}|~{3,}).*?(?:\1|\Z)|<(pre|think)\b.*?(?:</\2>|\Z)", re.DOTALL)
+_BOLD = re.compile(r"(?<![\w)\]])\*\*(\S.*?)\*\*(?![\w(])")
+_BULLET = re.compile(r"\s*(?:(?:[-*+>]|\d+[.)])\s+)*")
+_DEFINITION = re.compile(
+    r"\b(?:async +)?(?:def|fn|func) +(?:\(.*?\) *)?[\w.]+ *[(<\[].*|\bfunction\b\*? *\w*\(.*"
+    r"|\blambda\b[\w ,*=]*:.*|\bclass +\w+(?:\(.*\))?:(?= *$| +\w+ *[:=(]).*"
+    r"|\b(?:for +[\w, ]+ in|while|if|elif|with) +[^:`]+: +(?:return|yield|raise|[\w.\[\]]+ *[-+*/]?[=(]).*"
+)
+_STATEMENT = re.compile(
+    r"(?:if|elif|else|for|while|try|except|finally|with|match|case)\b.*:\s*(?:#.*)?$"
+    r"|(?:import +[\w., ]+|from +[\w.]+ +import .*|pass|break|continue|\.\.\..*|@[\w.]+(?:\(.*)?)$"
+    r"|(?:return|yield|raise|await|assert|del|throw)\b(?!.*\w [a-z]+ [a-z]+ [a-z]+.*\.$)"
+    r"|(?:const|let|var)\b.*=|[\w.\[\], ]+ [-+*/|&]?= .*[^.]$|[\w.]+\(.*\)$|[\])}]|.*(?:[{(\[]|\S;)$"
+)
+_SPAN = re.compile(r"(\b[Rr]eturn +)?(?:(`+)(.+?)\2|<code>(.+?)</code>)")
+_OPERATOR = re.compile(r"[-+*/%@&|^<>=!:?]{1,3}")
+_NAME = r"[@.]?[^\W\d]\w*(?:(?:\.|::)\w+)*"
+_VALUE = rf"""(?:{_NAME}|-?\d[\w.]*|[rb]?'[^'{{]{{0,12}}'|[rb]?"[^"{{]{{0,12}}"|\.\.\.|\[\]|\{{\}}|\(\))"""
+_ARGUMENT = rf"(?:\w+=)?{_VALUE}"
+_CALL = re.compile(rf"{_NAME}(?:\((?:{_ARGUMENT}(?:, ?{_ARGUMENT}){{0,2}})?\)|\[{_VALUE}\])")
+_MENTION = re.compile(
+    rf"{_ARGUMENT}|{_OPERATOR.pattern}|[\w./-]+\.\w{{1,4}}"
+    rf"|is not|not in|is None|async \w+|(?:import|except) {_NAME}"
+)
+_SIGNS = re.compile(
+    r"""[\w)\]'"][(\[]|[={}]|^\[.*[ ,:].*\]|[\w)\]'"](?:\*+|//|[+%<>&|^]+)[\w(\['"]"""
+    r"""|\b\w{1,2}[-/]\d|\w/\d|\\n"""
+)
+_NAMING = {"use", "the", "with", "not", "of", "than", "to", "by", "needs", "using"}
+_NAMED = {"operator", "instead", "rather"}
+"""Beside these words an operator is spoken of, and not used."""
+_LONGEST_MENTION = 48
+_PUNCTUATION = ".,;:!?"
+
+
+def direction(text: str, max_tokens: int) -> str:
+    """What `text` says in words, cut to size. Empty if it was all code."""
+    kept = [line for line in map(_without_inline_code, _prose_lines(text)) if _says_something(line)]
+    return shorten("\n".join(kept), "", max_tokens)
+
+
+def _says_something(line: str) -> bool:
+    return any(map(str.isalpha, line.replace(GAP, "")))
+
+
+def _prose_lines(text: str) -> Iterator[str]:
+    """Code lines are dropped with all that is indented under them, such as comments and docstrings."""
+    text = _BOLD.sub(r"\1", _BLOCK.sub("\n", printable(text[:50_000])))
+    under: int | None = None
+    for line in filter(str.strip, text.expandtabs(4).splitlines()):
+        indent = len(line) - len(line.lstrip())
+        if under is not None and indent > under:
+            continue
+        content = _BULLET.sub("", line, count=1).strip()[:2000]
+        is_indented = indent >= 4 and content == line.strip()
+        is_code = is_indented or line.lstrip().startswith(">>>") or bool(_STATEMENT.match(content))
+        under = indent if is_code or _DEFINITION.search(_SPAN.sub("", content)) else None
+        if not is_code:
+            yield line.strip()[:2000]
+
+
+def _without_inline_code(line: str) -> str:
+    parts, start = [], 0
+    for span in _SPAN.finditer(line):
+        verb, code = span[1] or "", (span[3] or span[4]).strip()
+        stays = _may_stay(code, returned=bool(verb))
+        parts += [_without_bare_code(line[start : span.start()]), verb, f"`{code}`" if stays else GAP]
+        start = span.end()
+    text = "".join([*parts, _without_bare_code(line[start:])])
+    gap = re.escape(GAP)
+    return re.sub(rf"{gap}(?:[ ,;:]*{gap})+", GAP, text)
+
+
+def _may_stay(code: str, *, returned: bool) -> bool:
+    """A call that is to be returned is a whole body."""
+    fits = _MENTION.fullmatch(code) or (not returned and _CALL.fullmatch(code))
+    return bool(fits) and len(code) <= _LONGEST_MENTION
+
+
+def _without_bare_code(text: str) -> str:
+    lead, trail = " " * text.startswith(" "), " " * (text.endswith(" ") and bool(text.strip()))
+    kept: list[str] = []
+    for words in _phrases(list(_words(_DEFINITION.sub(GAP, text)))):
+        whole = " ".join(words)
+        code = whole.rstrip(_PUNCTUATION)
+        bare = code.removeprefix("(") if code.count("(") > code.count(")") else code
+        bare = bare.removesuffix(")") if bare.count(")") > bare.count("(") else bare
+        returned = bool(kept) and kept[-1].lower() == "return"
+        is_code = (len(words) > 1 or _SIGNS.search(bare)) and not _may_stay(bare, returned=returned)
+        kept.append(GAP + whole[len(code) :] if is_code else whole)
+    return lead + " ".join(kept) + trail
+
+
+def _words(text: str) -> Iterator[str]:
+    """Split at spaces, but not inside the brackets of code. A bracket after a space opens an aside."""
+    word, depth = "", 0
+    for character in text:
+        if character in "[{" or (character == "(" and (word or depth)):
+            depth += 1
+        elif character in ")]}" and depth:
+            depth -= 1
+        if character != " " or depth:
+            word += character
+        elif word:
+            yield word
+            word = ""
+    if word:
+        yield word
+
+
+def _phrases(words: list[str]) -> Iterator[list[str]]:
+    """Each word alone, except that those joined by operators stay together."""
+    phrase: list[str] = []
+    for index, word in enumerate(words):
+        if phrase and not (_joins(words, index) or _joins(words, index - 1)):
+            yield phrase
+            phrase = []
+        phrase.append(word)
+    if phrase:
+        yield phrase
+
+
+def _joins(words: list[str], index: int) -> bool:
+    if not 0 < index < len(words) - 1:
+        return False
+    left, word, right = words[index - 1 : index + 2]
+    before = words[index - 2].lower() if index > 1 else ""
+    if word in ("if", "else", "for", "in", "and", "or"):  # also English, so only inside a one-line expression
+        keywords = {"if", "else"} <= {*words[max(index - 6, 0) : index + 7]}
+        is_generator = word == "for" and "in" in words[index + 2 : index + 4] and bool(_SIGNS.search(left))
+        return (keywords and word in ("if", "else")) or is_generator
+    if not _OPERATOR.fullmatch(word) or left[-1] in _PUNCTUATION:
+        return False
+    if left.lower() in _NAMING or right.rstrip(_PUNCTUATION).lower() in _NAMED:
+        return False
+    is_dash = word in ("-", "--", "->", ":") and all(
+        len(x) > 1 and x.strip(",.").isalpha() for x in (left, right)
+    )
+    return not is_dash or before == "return"
