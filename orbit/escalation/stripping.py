@@ -39,6 +39,7 @@ _SIGNS = re.compile(
     r"""[\w)\]'"][(\[]|[={}]|^\[.*[ ,:].*\]|[\w)\]'"](?:\*+|//|[+%<>&|^]+)[\w(\['"]"""
     r"""|\b\w{1,2}[-/]\d|\w/\d|\\n"""
 )
+_PLAIN_WORD = re.compile(r"[A-Za-z][A-Za-z'-]+[,.]?")
 _NAMING = {"use", "the", "with", "not", "of", "than", "to", "by", "needs", "using"}
 _NAMED = {"operator", "instead", "rather"}
 """Beside these words an operator is spoken of, and not used."""
@@ -81,7 +82,7 @@ def _without_inline_code(line: str) -> str:
         start = span.end()
     text = "".join([*parts, _without_bare_code(line[start:])])
     gap = re.escape(GAP)
-    return re.sub(rf"{gap}(?:[ ,;:]*{gap})+", GAP, text)
+    return re.sub(rf"""(?:(?<!\S)["'] )?{gap}(?:[ ,;:]*{gap})*""", GAP, text)
 
 
 def _may_stay(code: str, *, returned: bool) -> bool:
@@ -146,7 +147,5 @@ def _joins(words: list[str], index: int) -> bool:
         return False
     if left.lower() in _NAMING or right.rstrip(_PUNCTUATION).lower() in _NAMED:
         return False
-    is_dash = word in ("-", "--", "->", ":") and all(
-        len(x) > 1 and x.strip(",.").isalpha() for x in (left, right)
-    )
+    is_dash = word in ("-", "--", "->", ":") and all(map(_PLAIN_WORD.fullmatch, (left, right)))
     return not is_dash or before == "return"
