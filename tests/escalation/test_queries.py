@@ -31,8 +31,14 @@ FRAMES = 'tests/test_billing.py:4: in test_it\n    assert settle("hunter") == 7\
             "AttributeError: module 'numpy' has no attribute 'float_'",
             "AttributeError: module 'numpy' has no attribute 'float_'",
         ),
-        ("AttributeError: module 'acme.billing' has no attribute 'iban'", "AttributeError: module has no attribute"),
-        ("AttributeError: 'str' object has no attribute 'iban'", "AttributeError: 'str' object has no attribute"),
+        (
+            "AttributeError: module 'acme.billing' has no attribute 'iban'",
+            "AttributeError: module has no attribute",
+        ),
+        (
+            "AttributeError: 'str' object has no attribute 'iban'",
+            "AttributeError: 'str' object has no attribute",
+        ),
         ("sqlite3.OperationalError: no such table: customers", "OperationalError: no such table"),
         ("ValueError: unknown format hunter in /srv/acme at row 12", "ValueError: unknown format in at row"),
         ("KeyError: 'Jane Roe'", ""),

@@ -91,8 +91,15 @@ def test_nothing_of_the_advisors_complete_file_gets_through(climb):
     climb.only("L1.7", "L2", "L3", roles=["advisor"])
     inline = "Or return sum(int(bit) for bit in cloud_parts) at once."
     text = f"Mind the types.\n```python\n{COMPLETE_FILE}```\n{COMPLETE_FILE}{inline}"
-    design = {"approach": text, "helpers": [{"signature": COMPLETE_FILE.replace("total", "numbers"), "doc": text}]}
-    climb.advice = {"L1.7": text, "L2": design, "L3": {"files": [{"path": PATH, **design, "approach": "Anew."}]}}
+    design = {
+        "approach": text,
+        "helpers": [{"signature": COMPLETE_FILE.replace("total", "numbers"), "doc": text}],
+    }
+    climb.advice = {
+        "L1.7": text,
+        "L2": design,
+        "L3": {"files": [{"path": PATH, **design, "approach": "Anew."}]},
+    }
     climb.needs, climb.solution = "Anew.", WITH_HELPER
     built = climb.build()
     assert (built.code, built.task(PATH)["level"]) == (0, "L3")
@@ -109,7 +116,9 @@ def test_an_answer_that_is_all_code_costs_no_round(climb):
     assert "L1.7 skipped: the advisor's answer held nothing but code" in climb.log()
 
 
-@pytest.mark.parametrize("fault", [Fail(402, "Insufficient Balance"), Fail(503, headers={"Retry-After": "0"})])
+@pytest.mark.parametrize(
+    "fault", [Fail(402, "Insufficient Balance"), Fail(503, headers={"Retry-After": "0"})]
+)
 def test_the_local_rungs_go_on_without_the_cloud(climb, fault):
     climb.configure("summarizer", "advisor", tries='"L1.0" = 0, "L1.8" = 0')
     climb.with_knowledge()
@@ -149,6 +158,8 @@ def test_a_hint_is_capped_and_outlasts_a_resume_but_not_its_contract(climb):
 
 
 def test_order_and_tries_are_settings(climb):
-    climb.configure("advisor", ladder='order = ["L0", "L1.7", "L1.0"]', tries='L0 = 2, "L1.7" = 2, "L1.0" = 1')
+    climb.configure(
+        "advisor", ladder='order = ["L0", "L1.7", "L1.0"]', tries='L0 = 2, "L1.7" = 2, "L1.0" = 1'
+    )
     assert levels(climb.build()) == ["L0", "L0", "L1.7", "L1.7", "L1.0"]
     assert "This hint did not help" in climb.advisor.requests[1].prompt

@@ -70,7 +70,9 @@ class Climb(ExitStack):
             else f'[models.{role}]\nbase_url = "{getattr(self, role).url}"\nmodel = "{MODEL}"\n{price}'
             for role in roles
         ]
-        self.project.write("orbit.toml", "\n".join([*sections, f"[ladder]\n{ladder}\ntries = {{ {tries} }}\n"]))
+        self.project.write(
+            "orbit.toml", "\n".join([*sections, f"[ladder]\n{ladder}\ntries = {{ {tries} }}\n"])
+        )
 
     def only(self, *levels, roles=()):
         self.configure(*roles, ladder=f"order = {json.dumps(['L0', *levels])}")
