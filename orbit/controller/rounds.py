@@ -20,6 +20,7 @@ from orbit.escalation.ladder import Ladder
 from orbit.events import RoundBegan, RoundEnded, Step
 from orbit.executor.prompts import Feedback, Guidance, Hint
 from orbit.ledger.base import total
+from orbit.planner.planning import plan_of
 from orbit.store.amendments import Amendments
 from orbit.store.hints import Hints
 
@@ -169,7 +170,7 @@ def _means(site: Site) -> Means:
         hint_tokens=site.settings.ladder.hint_tokens,
         hints=Hints(site.db, plan),
         amendments=Amendments(site.db, plan),
-        replan=site.replan,
+        replan=partial(plan_of, path=plan.source),
         is_taken=lambda path: any(os.path.lexists(folder / path) for folder in folders),
         emit=site.emit,
     )
