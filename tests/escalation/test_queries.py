@@ -3,7 +3,11 @@ import pytest
 from orbit.escalation.queries import defined_names, web_query
 
 PRIVATE = defined_names("class Invoice:\n  def settle(self): ...\n") | {"acme", "billing"}
-FRAMES = 'tests/test_billing.py:4: in test_it\n    assert settle("hunter") == 7\nacme/billing.py:9: in settle\n    go(x)\n'
+FRAMES = """tests/test_billing.py:4: in test_it
+    assert settle("hunter") == 7
+acme/billing.py:9: in settle
+    go(x)
+"""
 
 
 @pytest.mark.parametrize(
@@ -51,5 +55,5 @@ def test_only_the_wording_is_left(error, query):
 
 
 def test_an_error_that_the_project_raised_itself_is_not_looked_up():
-    error = 'acme/billing.py:9: in settle\n    raise ValueError(f"{name} is overdrawn")\nValueError: Jane is overdrawn'
+    error = 'a.py:9: in f\n    raise ValueError(f"{name} is overdrawn")\nValueError: Jane is overdrawn'
     assert web_query(error, PRIVATE, []) == ""

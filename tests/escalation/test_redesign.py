@@ -22,7 +22,15 @@ APART = {**SPLIT, "module": "reading"}
 NEW_FILE = "acme/tally_reading.py"
 READING = "def numbers(text):\n    return [int(word) for word in text.split()]\n"
 USING = "def total(text):\n    return sum(numbers(text))\n"
-REPORT = 'from acme.tally import total\n\ndef report(text: str) -> str:\n    """\n    >>> report("1 2")\n    \'3\'\n    """\n'
+REPORT = '''
+from acme.tally import total
+
+def report(text: str) -> str:
+    """
+    >>> report("1 2")
+    '3'
+    """
+'''
 
 
 def designs(outcome):
