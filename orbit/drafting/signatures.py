@@ -6,6 +6,7 @@ a default, an annotation, a decorator or a docstring.
 
 import ast
 import builtins
+import copy
 import re
 import textwrap
 import warnings
@@ -31,8 +32,14 @@ def hole_source(signature: str, doc: str) -> str:
 
 
 def function_source(node: Function, doc: str) -> str:
-    header = ast.unparse(node).rpartition("\n")[0]
-    return f"{header}\n{textwrap.indent(docstring(doc), '    ')}    ...\n"
+    return f"{header(node)}:\n{textwrap.indent(docstring(doc), '    ')}    ...\n"
+
+
+def header(node: Function | ast.ClassDef) -> str:
+    """The decorators and the signature, without the colon."""
+    bare = copy.copy(node)
+    bare.body = [ast.Pass()]
+    return ast.unparse(bare).rpartition(":")[0]
 
 
 def function_of(signature: str) -> Function:
@@ -41,18 +48,18 @@ def function_of(signature: str) -> Function:
     text = re.sub(r"^(@[\w.]+(?:\([^()]*\))?) +(?=(?:async )?def )", r"\1\n", text)
     text = re.sub(r"^(async +)?(?=[^\W\d][\w.]*\()", r"\1def ", text)
     text = re.sub(r"\bdef +(?:\w+\.)+", "def ", text, count=1)
-    # A body that does not parse is no reason to lose the signature, so the text is cut where a header may end.
+    # The body may not parse, so the text is cut at each place where a header could end.
     for found in re.finditer(r":|$", text[:2000], flags=re.MULTILINE):
         match parsed(f"{text[: found.start()]}: ..."):
             case [ast.FunctionDef() | ast.AsyncFunctionDef() as node]:
-                return _inert(node)
+                return inert(node)
     raise ValueError(
         f"`{signature[:80]}` is not a signature. Write one such as `def area(r: float) -> float`."
     )
 
 
-def parsed(text: str) -> list[ast.stmt]:
-    """The statements of a model's text; none if it does not parse."""
+def parsed(text: str | bytes) -> list[ast.stmt]:
+    """The statements of a text; none if it does not parse."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text).body
@@ -60,7 +67,8 @@ def parsed(text: str) -> list[ast.stmt]:
         return []
 
 
-def _inert(node: Function) -> Function:
+def inert(node: Function) -> Function:
+    """`node`, changed so that its header holds no logic."""
     arguments = node.args
     named = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
     every = [*named, *filter(None, [arguments.vararg, arguments.kwarg])]

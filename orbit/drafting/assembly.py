@@ -1,0 +1,124 @@
+"""Puts a draft together: the model's files, what makes them a package and a command, and their tests."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from itertools import count
+from pathlib import PurePosixPath
+
+import networkx as nx
+
+from orbit.drafting import prompts
+from orbit.drafting.demands import UserTest, user_tests
+from orbit.drafting.existing import is_test
+from orbit.drafting.ground import Ground, identifier
+from orbit.drafting.interfaces import Written
+from orbit.drafting.outline import Layout
+from orbit.spec.schema import FileSpec, Spec
+
+_RUN_MAIN = 'if __name__ == "__main__":\n    raise SystemExit(main())\n'
+_RUNNABLE = re.compile(r"def main\((\w+(: [^=]+)?=[^,]+)?\)( -> (int|None))?")
+
+
+def assembled(ground: Ground, layout: Layout, interfaces: Mapping[str, Written]) -> Spec:
+    """The user's spec with the files drafted so far."""
+    empty = {path for path, interface in interfaces.items() if not interface.headers}
+    files = {
+        file.path: file.model_copy(
+            update={
+                "interface": interfaces[file.path].source if file.path in interfaces else None,
+                "depends_on": tuple(path for path in file.depends_on if path not in empty),
+            }
+        )
+        for file in layout.files
+        if file.path not in empty
+    }
+    modules = ground.modules(files)
+    tests = _Tests(ground, files, modules)
+    for path, file in files.items():
+        files[path] = file.model_copy(update={"tests": tests.of(file, interfaces.get(path))})
+    extras = [*_packages(ground, files, modules), *_entry(ground, files, interfaces, modules)]
+    update = {
+        "requirements": (*ground.spec.requirements, *layout.requirements),
+        "files": tuple({**files, **{file.path: file for file in extras}, **tests.drafted}.values()),
+        "tests": ground.spec.tests or tests.regressions(),
+    }
+    return ground.spec.model_copy(update=update)
+
+
+def _packages(ground: Ground, files: Collection[str], modules: Mapping[str, str]) -> Iterator[FileSpec]:
+    """An `__init__.py` for each new folder of modules."""
+    old = {folder for path in ground.existing.modules for folder in PurePosixPath(path).parents}
+    for path in filter(modules.__contains__, files):
+        for folder in PurePosixPath(path).parents[: modules[path].count(".")]:
+            if folder not in old and f"{folder}/__init__.py" not in files:
+                yield FileSpec(path=f"{folder}/__init__.py")
+
+
+def _entry(
+    ground: Ground,
+    files: Mapping[str, FileSpec],
+    interfaces: Mapping[str, Written],
+    modules: Mapping[str, str],
+) -> Iterator[FileSpec]:
+    """What makes `python -m NAME` run the last `main`."""
+    mains = [path for path, each in interfaces.items() if _RUNNABLE.fullmatch(each.headers.get("main", ""))]
+    for path in mains[-1:]:
+        entry = str(PurePosixPath(path).with_name("__main__.py"))
+        if "." not in modules[path] or entry in files or entry in ground.existing.files:
+            yield files[path].model_copy(update={"interface": f"{interfaces[path].source}\n\n{_RUN_MAIN}"})
+        else:
+            yield FileSpec(path=entry, interface=f"from {modules[path]} import main\n\n{_RUN_MAIN}")
+
+
+class _Tests:
+    """The user's tests gate what they reach. A test file is drafted only for what they leave out."""
+
+    def __init__(self, ground: Ground, files: Mapping[str, FileSpec], modules: Mapping[str, str]) -> None:
+        self._ground, self._paths, self._modules = ground, list(files), modules
+        self.drafted: dict[str, FileSpec] = {}
+        graph = nx.DiGraph({path: file.depends_on for path, file in files.items()})
+        direct = [path for path in files if self._users(path)]
+        self._reached = {*direct, *(need for path in direct for need in nx.descendants(graph, path))}
+
+    def of(self, file: FileSpec, interface: Written | None) -> tuple[str, ...]:
+        if file.path in self._reached:
+            return tuple(selector for test in self._users(file.path) for selector in test.selectors)
+        names = interface.testable if interface else [name.partition(".")[0] for name in file.edit]
+        public = [name for name in dict.fromkeys(names) if not name.startswith("_")] or names
+        if not public or file.path not in self._modules:
+            return ()
+        path = self._free_path(PurePosixPath(file.path).stem.strip("_"))
+        purpose = prompts.test_purpose(self._modules[file.path], public, file.purpose if file.edit else "")
+        self.drafted[path] = FileSpec(path=path, purpose=purpose, depends_on=(file.path,))
+        return (path,)
+
+    def regressions(self) -> tuple[str, ...]:
+        """The repository's own tests of the files that change."""
+        spec, existing = self._ground.spec, self._ground.existing
+        changed = [existing.modules[path] for path in self._paths if path in existing.modules]
+        if not changed:
+            return ()
+        held = {selector.partition("::")[0] for selector in spec.holdout_tests}
+        paths = [path for path in existing.files if re.search(r"(^|/)test_[^/]*\.py$|_test\.py$", path)]
+        tests = user_tests(spec, existing, (path for path in paths if is_test(path) and path not in held))
+        # A package may pass a module's names on, so a test that imports the package counts.
+        packages = {module.rpartition(".")[0] for module in changed}
+        return tuple(t.path for t in tests if any(map(t.touches, changed)) or packages & t.modules)
+
+    def _users(self, path: str) -> list[UserTest]:
+        module = self._modules.get(path, "")
+        tests = [test for test in self._ground.tests if module and test.selectors and test.touches(module)]
+        if path not in self._ground.existing.files:
+            return tests
+        # The suite of a file that exists passed before the change, and so says nothing of it.
+        offered = self._ground.existing.offered(path)
+        return [test for test in tests if "::" in test.selectors[0] or test.names_in(module) - offered]
+
+    def _free_path(self, stem: str) -> str:
+        """pytest cannot import two test files of one name, even from different folders."""
+        spec = self._ground.spec
+        others = [*self._ground.existing.files, *self._ground.held_out, *self.drafted]
+        taken = {PurePosixPath(path).name.casefold() for path in others}
+        stems = (stem if n == 0 else f"{stem}_{identifier(spec.name)}{n if n > 1 else ''}" for n in count())
+        name = next(name for each in stems if (name := f"test_{each}.py").casefold() not in taken)
+        return f"{'drafted_tests' if 'tests' in spec.holdout_tests else 'tests'}/{name}"

@@ -1,0 +1,75 @@
+"""What a draft starts from: the user's spec, files and tests."""
+
+import keyword
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from orbit.drafting import prompts
+from orbit.drafting.demands import UserTest, excerpt, user_tests
+from orbit.drafting.existing import Existing
+from orbit.planner.layout import import_roots, module_names
+from orbit.spec.consistency import inconsistencies
+from orbit.spec.materials import gather
+from orbit.spec.schema import Spec
+from orbit.validation import refusal
+
+
+def identifier(text: str) -> str:
+    """The nearest name that can be imported."""
+    name = re.sub(r"\W+", "_", text.strip()[:60])
+    if not name.strip("_") or not f"_{name}".isidentifier():
+        return "app"
+    return name if name.isidentifier() and not keyword.iskeyword(name) else f"app_{name}"
+
+
+def unshadowed(name: str, taken: Iterable[str] = ()) -> str:
+    """A top-level name that hides no module of the standard library, and none of `taken`."""
+    return f"{name}_app" if name in {*sys.stdlib_module_names, "pytest", *taken} else name
+
+
+@dataclass(frozen=True)
+class Ground:
+    spec: Spec
+    source: Path
+    existing: Existing
+    tests: Sequence[UserTest]
+    held_out: Sequence[str]
+
+    @classmethod
+    def of(cls, spec: Spec, source: Path) -> Self:
+        """Raises `UsageError` for a fault in the user's part, which no model can repair."""
+        materials = gather(spec, source.parent)
+        if problems := [*materials.problems, *inconsistencies(materials)]:
+            raise refusal(source, problems)
+        own = source.resolve()
+        files = {
+            path: at
+            for path, at in materials.given.items()
+            if not (at.parent == own.parent and at.name.startswith(f"{own.stem}.") and at.suffix == ".json")
+        }
+        existing = Existing(files)
+        return cls(spec, source, existing, user_tests(spec, existing, spec.tests), list(materials.holdout))
+
+    @property
+    def package(self) -> str:
+        return unshadowed(identifier(self.spec.name.lower()))
+
+    def modules(self, planned: Iterable[str]) -> dict[str, str]:
+        """The dotted names of these files and the existing ones, by path."""
+        paths = [*self.existing.files, *planned]
+        return module_names(paths, import_roots(paths))
+
+    def background(self, room: int) -> str:
+        """The start of every prompt. The outline of files and the tests take `room` characters at most."""
+        # A repository's whole suite says little about one change; a test that the user singled out does.
+        shown = [test for test in self.tests if not self.spec.base or self.singles_out(test)]
+        tests = excerpt(shown, room // 2)
+        files = self.existing.outline(self.spec.description, room - len(tests))
+        return prompts.background(self.spec, files, tests)
+
+    def singles_out(self, test: UserTest) -> bool:
+        return any(selector in self.spec.tests for selector in test.selectors)

@@ -1,0 +1,252 @@
+"""Writes the interface of one file from a model's declarations. Every function in it is a hole."""
+
+import ast
+import keyword
+import re
+import textwrap
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from orbit.drafting import shapes
+from orbit.drafting.docstrings import docstring, prose
+from orbit.drafting.namespace import Namespace
+from orbit.drafting.prompts import MAIN
+from orbit.drafting.signatures import (
+    Function,
+    annotation,
+    dotted,
+    function_of,
+    function_source,
+    header,
+    is_value,
+    parsed,
+)
+
+MAX_LINES = 200
+_LINES_PER_BODY = 6
+_ENUMS = {"Enum", "IntEnum", "StrEnum", "IntFlag"}
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the rest of the draft means for one file."""
+
+    homes: Mapping[str, str]
+    """The module of each name that the file may import from the project."""
+    headers: Collection[str]
+    """Those of the functions and classes that are drafted already."""
+    packages: Collection[str]
+    owed: Collection[str]
+    """The names that the user's tests take from the file."""
+    command: bool
+
+
+@dataclass(frozen=True)
+class Written:
+    source: str
+    headers: Mapping[str, str]
+    """By top-level name. Empty if the answer only repeated other files."""
+    testable: tuple[str, ...]
+    """The top-level names that have a hole."""
+    problems: tuple[str, ...]
+
+
+def written(interface: shapes.Interface, context: Context) -> Written:
+    return _Writer(interface, context).written()
+
+
+def _class_head(text: str) -> tuple[str, list[ast.expr]]:
+    """The name, empty if there is none, and the bases."""
+    found = re.match(r"\s*(?:@\S+\s+)?(?:class\s+)?([^\W\d]\w*)\s*(?:\(([\w., ]*)\))?", text)
+    if not found or keyword.iskeyword(found[1]) or not found[1].isidentifier():
+        return "", []
+    bases = (each for name in (found[2] or "").split(",") for each in parsed(name.strip()))
+    return found[1], [each.value for each in bases if isinstance(each, ast.Expr) and dotted(each.value)]
+
+
+def _declaration(text: str) -> tuple[str, ast.expr | None, ast.expr | None]:
+    """The name, type and value in `name: type = value`, of which only the name is needed."""
+    text = text.strip().removeprefix("self.")
+    match parsed(text) or parsed(text.partition("=")[0].strip()) or parsed(re.split(r"\W", text)[0]):
+        case [ast.AnnAssign(ast.Name(name), kind, value), *_]:
+            return name, annotation(kind), value if is_value(value) else None
+        case [ast.Assign([ast.Name(name)], value), *_]:
+            return name, None, value if is_value(value) else None
+        case [ast.Expr(ast.Name(name)), *_]:
+            return name, None, None
+    return "", None, None
+
+
+class _Writer:
+    def __init__(self, interface: shapes.Interface, context: Context) -> None:
+        self._context = context
+        self._problems: list[str] = []
+        self._testable: dict[str, None] = {}
+        self._headers: dict[str, str] = {}
+        self._holes = 0
+        self._gave_nothing = not (interface.classes or interface.functions or interface.constants)
+        self._constants = list(map(_declaration, interface.constants))
+        self._classes: dict[str, shapes.Class] = {}
+        for given in interface.classes:
+            if name := _class_head(given.name)[0]:
+                self._classes.setdefault(name, given)
+            elif given.name:
+                self._problems.append(f"`{given.name}` is not the name of a class.")
+        self._classes = {n: c for n, c in self._classes.items() if f"class {n}" not in context.headers}
+        self._functions = [
+            (node, doc) for node, doc in self._read(interface.functions) if node.name not in self._classes
+        ]
+        constants = (name for name, _, value in self._constants if value)
+        own = {*self._classes, *constants, *(node.name for node, _ in self._functions)}
+        self._names = Namespace(context.homes, context.packages, own)
+
+    def written(self) -> Written:
+        constants = "".join(self._constant_lines())
+        classes = [self._class(name) for name in self._in_order()]
+        functions = [self._top_level(node, doc) for node, doc in self._functions]
+        for name in sorted(set(self._context.owed) - self._headers.keys()):
+            if name in self._context.homes:
+                self._headers[self._names.need(name)] = ""
+            else:
+                self._problems.append(f"The tests import `{name}` from this file. Define it.")
+        if self._context.command and "main" not in self._headers:
+            self._problems.append(f'Add `{MAIN}` to "functions".')
+        elif self._gave_nothing and not self._headers:
+            self._problems.append("It defines nothing. Give at least one function or class.")
+        top = "\n\n".join(filter(None, [self._names.imports(), constants.rstrip()]))
+        source = "\n\n".join(filter(None, [top and f"{top}\n", *classes, *functions]))
+        if source.count("\n") + _LINES_PER_BODY * self._holes > MAX_LINES:
+            self._problems.append(
+                f"That is too much for a file of {MAX_LINES} lines. Keep what is essential."
+            )
+        return Written(source, self._headers, tuple(self._testable), tuple(self._problems))
+
+    def _read(self, functions: Iterable[shapes.Function]) -> list[tuple[Function, str]]:
+        """The first of each name, so that a model that repeats itself does no harm."""
+        found: dict[tuple[str, bool], tuple[Function, str]] = {}
+        for given in filter(lambda each: each.signature, functions):
+            try:
+                node = function_of(given.signature)
+            except ValueError as error:
+                self._problems.append(str(error))
+            else:
+                found.setdefault((node.name, ".setter" in header(node)), (node, given.doc))
+        return list(found.values())
+
+    def _constant_lines(self) -> Iterator[str]:
+        for name, kind, given in self._constants:
+            taken = {*self._headers, *self._classes, *(node.name for node, _ in self._functions)}
+            if given and name not in taken and (value := self._names.value(given)):
+                self._define(name, "")
+                typed = f": {ast.unparse(self._names.type(kind))}" if kind else ""
+                yield f"{name}{typed} = {ast.unparse(value)}\n"
+
+    def _in_order(self) -> list[str]:
+        """A base comes before its subclasses, and an enum before the classes whose defaults may use it."""
+
+        def depth(name: str, seen: tuple[str, ...] = ()) -> int:
+            bases = set(map(dotted, _class_head(self._classes[name].name)[1]))
+            own = (depth(base, (*seen, name)) for base in bases - {*seen, name} if base in self._classes)
+            return -1 if bases & _ENUMS else 1 + max(own, default=0)
+
+        return sorted(self._classes, key=depth)
+
+    def _class(self, name: str) -> str:
+        given = self._classes[name]
+        resolved = map(self._names.value, _class_head(given.name)[1])
+        bases = list(
+            dict.fromkeys(ast.unparse(base) for base in resolved if base and dotted(base) != "object")
+        )
+        if not bases and name.endswith(("Error", "Exception")):
+            bases = ["Exception"]
+        methods = self._read(given.methods)
+        taken = {"", "self", *(node.name for node, _ in methods)}
+        fields = {each[0]: each for each in map(_declaration, given.fields) if each[0] not in taken}
+        is_enum = bool(_ENUMS.intersection(bases))
+        is_plain = all(base in self._classes or base in self._context.homes for base in bases)
+        is_data = bool(fields) and is_plain and "__init__" not in taken and not name.endswith("Error")
+        if is_enum:
+            lines = [
+                f"{n} = {self._value(v) or self._names.need('auto') + '()'}" for n, _, v in fields.values()
+            ]
+        else:
+            lines = sorted(
+                (self._field(*each, is_data) for each in fields.values()), key=lambda x: " = " in x
+            )
+        parts = [docstring(given.doc), "".join(f"{line}\n" for line in lines)]
+        parts += [self._method(name, node, doc) for node, doc in methods]
+        self._define(name, f"class {name}")
+        decorator = f"@{self._names.need('dataclass')}\n" if is_data else ""
+        body = textwrap.indent("\n".join(filter(None, parts)) or "pass\n", "    ")
+        inherits = f"({', '.join(bases)})" if bases else ""
+        return f"{decorator}class {name}{inherits}:\n{body}"
+
+    def _value(self, node: ast.expr | None) -> str:
+        resolved = node and self._names.value(node)
+        return ast.unparse(resolved) if resolved else ""
+
+    def _field(self, name: str, kind: ast.expr | None, default: ast.expr | None, is_data: bool) -> str:
+        declared = f"{name}: {ast.unparse(self._names.type(kind or ast.Name('Any')))}"
+        is_mutable = isinstance(default, ast.List | ast.Dict | ast.Set)
+        maker = dotted(default.func) if isinstance(default, ast.Call) else ""
+        if is_mutable or maker in ("list", "dict", "set"):
+            factory = maker or type(default).__name__.lower()
+            return (
+                f"{declared} = {self._names.need('field')}(default_factory={factory})"
+                if is_data
+                else declared
+            )
+        value = self._value(default) if is_data or not maker.endswith("field") else ""
+        return f"{declared} = {value}" if value else declared
+
+    def _method(self, owner: str, node: Function, doc: str) -> str:
+        decorators = set(map(dotted, node.decorator_list))
+        parameters = node.args.posonlyargs or node.args.args
+        if "staticmethod" not in decorators and not (parameters and parameters[0].arg in ("self", "cls")):
+            parameters.insert(0, ast.arg("cls" if "classmethod" in decorators else "self"))
+        elif parameters and parameters[0].arg == "cls" and not decorators:
+            node.decorator_list = [ast.Name("classmethod")]
+        self._testable[owner] = None
+        return self._function(node, doc)
+
+    def _top_level(self, node: Function, doc: str) -> str:
+        if node.name == "main" and self._context.command and "main" not in self._context.owed:
+            node = function_of(MAIN)
+        elif (
+            node.args.args
+            and node.args.args[0].arg == "self"
+            and len(node.args.defaults) < len(node.args.args)
+        ):
+            del node.args.args[0]
+        signature = header(node)
+        if signature in self._context.headers and node.name != "main":
+            return ""
+        source = self._function(node, doc)
+        self._define(node.name, signature)
+        self._testable[node.name] = None
+        return source
+
+    def _function(self, node: Function, doc: str) -> str:
+        if not (prose(doc) or node.name.startswith("__")):
+            self._problems.append(f'`{node.name}` has no "doc". Say in words what it returns and raises.')
+        self._holes += 1
+        arguments = node.args
+        named = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
+        arguments.defaults = list(map(self._default, arguments.defaults))
+        arguments.kw_defaults = [each and self._default(each) for each in arguments.kw_defaults]
+        for each in (*named, *filter(None, [arguments.vararg, arguments.kwarg])):
+            each.annotation = each.annotation and self._names.type(each.annotation)
+        node.returns = node.returns and self._names.type(node.returns)
+        node.decorator_list = [
+            kept
+            for each in node.decorator_list
+            if (kept := each if dotted(each) == f"{node.name}.setter" else self._names.value(each))
+        ]
+        return function_source(node, doc)
+
+    def _default(self, node: ast.expr) -> ast.expr:
+        return self._names.value(node) or ast.Constant(None)
+
+    def _define(self, name: str, signature: str) -> None:
+        self._headers[name] = signature
+        self._names.defined.add(name)

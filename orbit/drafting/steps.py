@@ -1,0 +1,164 @@
+"""The steps of a draft: the outline, and then each file's interface."""
+
+from collections.abc import Callable, Sequence
+
+from orbit.drafting import prompts
+from orbit.drafting.assembly import assembled
+from orbit.drafting.demands import import_name, owed_names
+from orbit.drafting.ground import Ground
+from orbit.drafting.interfaces import Context, Written, written
+from orbit.drafting.outline import Layout, is_command, layout_of
+from orbit.drafting.record import Record
+from orbit.drafting.shapes import Changes, Interface, Outline
+from orbit.drafting.structured import T, Unusable, ask
+from orbit.errors import OrbitError, UsageError
+from orbit.events import Emit, Notice, Step
+from orbit.ledger.base import Declined, Role
+from orbit.ledger.gateway import Gateway
+from orbit.models.base import PromptTooLong, Request
+from orbit.planner.planning import plan_of
+from orbit.spec.schema import FileSpec, Spec
+from orbit.text import count
+
+LEVEL = "draft"
+_REPLY_TOKENS = 2000
+_MOST_ROOM = 12_000
+"""Characters for the outline of existing files and the user's tests, however wide the window is."""
+
+
+class Stuck(OrbitError):
+    """A step had no usable answer."""
+
+    def __init__(self, message: str, so_far: Spec | None) -> None:
+        super().__init__(message)
+        self.so_far = so_far
+
+
+class Drafter:
+    def __init__(self, ground: Ground, record: Record, gateway: Gateway, emit: Emit) -> None:
+        self._ground, self._record, self._gateway, self._emit = ground, record, gateway, emit
+        self._role: Role = "local" if gateway.lacks("advisor") else "advisor"
+        self._backgrounds: dict[int, str] = {}
+        self._interfaces: dict[str, Written] = {}
+
+    async def draft(self) -> Spec:
+        spec, subject, layout = self._ground.spec, "the list of files", None
+        try:
+            question = prompts.outline(spec, self._ground.package)
+            shape: type[Outline] = Changes if spec.base else Outline
+            outline = await self._answer(subject, lambda _: question, shape, self._outline_problems)
+            layout = layout_of(outline, self._ground)
+            for mend in layout.mends:
+                self._emit(Step("", "", f"mended: {mend}", "mend"))
+            for file in layout.files:
+                if file.path.endswith(".py") and file.path not in self._ground.existing.files:
+                    subject = f"the interface of {file.path}"
+                    self._interfaces[file.path] = await self._interface(subject, file, layout)
+        except (Unusable, PromptTooLong) as error:
+            so_far = layout and assembled(self._ground, layout, self._interfaces)
+            raise Stuck(f"Could not draft {subject}. {error}", so_far) from None
+        return assembled(self._ground, layout, self._interfaces)
+
+    def _outline_problems(self, outline: Outline) -> Sequence[str]:
+        layout = layout_of(outline, self._ground)
+        return layout.problems or self._refusals(layout, {})
+
+    async def _interface(self, subject: str, file: FileSpec, layout: Layout) -> Written:
+        context = self._context(file, layout)
+        if context.owed and file.path.endswith("__init__.py"):
+            passed_on = written(Interface(), context)
+            if not passed_on.problems:
+                return passed_on
+
+        def question(room: int) -> str:
+            share = room // 2 // max(len(file.depends_on), 1)
+            usable = {path: text for path in file.depends_on if (text := self._stub(path, share))}
+            return prompts.interface(file, layout.files, usable, context.owed, context.command)
+
+        def problems(interface: Interface) -> Sequence[str]:
+            result = written(interface, context)
+            if not any(each.headers for each in (result, *self._interfaces.values())):
+                return result.problems or ["It defines nothing. Give at least one function or class."]
+            return result.problems or self._refusals(layout, {**self._interfaces, file.path: result})
+
+        return written(await self._answer(subject, question, Interface, problems), context)
+
+    def _context(self, file: FileSpec, layout: Layout) -> Context:
+        ground, existing = self._ground, self._ground.existing
+        modules = ground.modules(each.path for each in layout.files)
+        edits = {each.path: each.edit for each in layout.files}
+        homes = {
+            name: modules[path]
+            for path in file.depends_on
+            if path in existing.modules
+            for name in (*existing.defined(path), *edits.get(path, ()))
+        }
+        homes |= {name: modules[path] for path, each in self._interfaces.items() for name in each.headers}
+        return Context(
+            homes=homes,
+            headers={text for each in self._interfaces.values() for text in each.headers.values()},
+            packages={import_name(text) for text in (*ground.spec.requirements, *layout.requirements)},
+            owed=owed_names(ground.tests, modules[file.path], modules),
+            command=is_command(file) and not ground.tests,
+        )
+
+    def _stub(self, path: str, room: int) -> str:
+        if path in self._ground.existing.files:
+            return self._ground.existing.signatures(path, room)
+        if path not in self._interfaces:
+            return ""
+        interface = self._interfaces[path]
+        lines = [line for line in interface.source.splitlines() if line.strip(" .")]
+        whole = "\n".join(line for line in lines if not line.startswith(("from ", "import ")))
+        return whole if len(whole) <= room else "\n".join(filter(None, interface.headers.values()))
+
+    def _refusals(self, layout: Layout, interfaces: dict[str, Written]) -> list[str]:
+        """What the planner would say of the draft."""
+        source = self._ground.source
+        try:
+            plan_of(assembled(self._ground, layout, interfaces), source)
+        except UsageError as error:
+            return [line.removeprefix(f"{source}: ") for line in str(error).splitlines()]
+        return []
+
+    async def _answer(
+        self,
+        subject: str,
+        question: Callable[[int], str],
+        shape: type[T],
+        check: Callable[[T], Sequence[str]],
+    ) -> T:
+        """A step's answer: from an earlier run, else from the advisor, else from the local model."""
+        kept = self._record.answer(subject, shape)
+        if kept is not None and not check(kept):
+            return kept
+        try:
+            answer = await self._ask(subject, question, shape, check)
+        except (Declined, Unusable) as error:
+            if self._role == "local":
+                raise
+            self._emit(Notice(f"The local model drafts in place of the advisor: {error}", warning=True))
+            self._role = "local"
+            answer = await self._ask(subject, question, shape, check)
+        self._record.keep_answer(subject, answer)
+        return answer
+
+    async def _ask(
+        self,
+        subject: str,
+        question: Callable[[int], str],
+        shape: type[T],
+        check: Callable[[T], Sequence[str]],
+    ) -> T:
+        model = await self._gateway.model(self._role)
+        room = min(model.window, _MOST_ROOM)  # a character for each token of the window is a third of it
+        if room not in self._backgrounds:
+            self._backgrounds[room] = self._ground.background(room)
+        user = self._backgrounds[room] + question(room)
+        reply_tokens = min(_REPLY_TOKENS, model.window // 3)
+        if (size := model.count_tokens(prompts.SYSTEM + user)) + reply_tokens > model.window:
+            advice = f"The prompt of {count(size, 'token')} does not fit the window. {model.window_advice}"
+            raise PromptTooLong(advice)
+        self._emit(Step("", f"drafting {subject} with {model.name}"))
+        request = Request(prompts.SYSTEM, user, reply_tokens, temperature=0.2, level=LEVEL)
+        return await ask(self._gateway, self._role, request, shape, check, self._emit)
