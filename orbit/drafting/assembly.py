@@ -76,7 +76,7 @@ class _Tests:
     def __init__(self, ground: Ground, files: Mapping[str, FileSpec], modules: Mapping[str, str]) -> None:
         self._ground, self._paths, self._modules = ground, list(files), modules
         self.drafted: dict[str, FileSpec] = {}
-        graph = nx.DiGraph({path: file.depends_on for path, file in files.items()})
+        graph = nx.from_dict_of_lists({p: file.depends_on for p, file in files.items()}, nx.DiGraph)
         direct = [path for path in files if self._users(path)]
         self._reached = {*direct, *(need for path in direct for need in nx.descendants(graph, path))}
 

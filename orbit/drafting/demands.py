@@ -96,7 +96,7 @@ def owed_names(tests: Iterable[UserTest], module: str, modules: Mapping[str, str
 
 
 def excerpt(tests: Iterable[UserTest], room: int) -> str:
-    """Whole statements, taken from each file in turn, so that every file's imports and first tests are seen."""
+    """Whole statements, taken from each file in turn, so that each one's imports and first tests show."""
     queue = sorted(
         (0 if isinstance(node, ast.Import | ast.ImportFrom) else n, test.path, ast.unparse(node))
         for test in tests

@@ -77,8 +77,9 @@ def _reuse(spec: Spec, source: Path, record: Record, emit: Emit) -> None:
         record.write(draft.model_copy(update=update), spec, record.unapproved or (), complete=True)
     elif behind := [f'"{name}"' for name in changed if getattr(spec, name) != getattr(draft, name)]:
         text = (
-            f"{', '.join(behind)} in {source} changed after {record.draft} was drafted. You have edited the draft, "
-            "so it is built as it is. Make the change there too, or delete it to have it drafted again."
+            f"{', '.join(behind)} in {source} changed after {record.draft} was drafted. "
+            "You have edited the draft, so it is built as it is. "
+            "Make the change there too, or delete it to have it drafted again."
         )
         emit(Notice(text, warning=True))
     emit(Notice(f"Using the draft in {record.draft}."))

@@ -1,4 +1,4 @@
-"""The files that are there before a draft, and an outline of them that fits a prompt however many they are."""
+"""The files that are there before a draft, and an outline that fits a prompt however many they are."""
 
 import ast
 import math
@@ -44,7 +44,7 @@ class Existing:
         return set(bound(self.statements(path)))
 
     def outline(self, subject: str, room: int) -> str:
-        """At most `room` characters: signatures of the files that bear most on `subject`, then other paths."""
+        """At most `room` characters: signatures of the files closest to `subject`, then other paths."""
         words = {stem(part) for word in keywords(subject) for part in word.split("_") if len(part) > 2}
         paths, lines = self._ranked(words), list[str]()
         left = room - len("(and 1000000 more files)")

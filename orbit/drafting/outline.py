@@ -199,7 +199,7 @@ class _Mender:
             self._files[path] = FileSpec(path=path, purpose="The command line.")
 
     def _ordered(self, needs: Iterable[tuple[str, str]]) -> tuple[FileSpec, ...]:
-        """A cycle loses an edge to a file that is listed later, as files tend to be listed from the bottom up."""
+        """A cycle loses an edge to a file listed later, as files tend to be listed from the bottom up."""
         place = {file.path: n for n, file in enumerate(sorted(self._files.values(), key=is_command))}
         edges = [(path, need) for path, need in needs if need and need != path]
         for path, file in self._files.items():

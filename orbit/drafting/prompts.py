@@ -9,9 +9,9 @@ MAIN = "def main(argv: list[str] | None = None) -> int"
 SYSTEM = "You design Python programs. You write no function bodies. Reply with JSON on one line."
 
 _OUTLINE = """\
-List the files of this project: as few as do the job, often one, each under 200 lines. Put them in the folder \
-{package}/. If a command line is asked for, it is {package}/cli.py. List no tests and no packaging files.
-"files": for each its "path", its "purpose" in one sentence, and "depends_on", the listed files that it imports.
+List the files of this project: as few as do the job, often one, each under 200 lines. Put them in the \
+folder {package}/. If a command line is asked for, it is {package}/cli.py. List no tests or packaging.
+"files": for each its "path", its "purpose" in one sentence, and "depends_on", the listed files it imports.
 "requirements": the PyPI packages that it cannot do without; [] if the standard library is enough."""
 
 _CHANGES = """\
@@ -26,8 +26,8 @@ Design {path}: {purpose}
 Give only what this file needs.
 "classes": for each its "name" (Name, or Name(Base) for an error or an Enum), "doc", "fields" (each as \
 name: type) and "methods". [] if functions are enough.
-"functions", and "methods": for each its "signature" (def name(parameter: type) -> type) and its "doc", which \
-says exactly what it returns and raises, with an example, so that tests can be written from it alone.
+"functions", and "methods": for each its "signature" (def name(parameter: type) -> type) and its "doc", \
+which says exactly what it returns and raises, with an example, so that tests can be written from it alone.
 "constants": each as NAME = value; usually []."""
 
 _COMMAND = f"This is the command line. The doc of `{MAIN}` gives its arguments, output and exit codes."

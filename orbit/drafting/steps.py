@@ -55,7 +55,7 @@ class Drafter:
                     subject = f"the interface of {file.path}"
                     self._interfaces[file.path] = await self._interface(subject, file, layout)
         except (Unusable, PromptTooLong) as error:
-            so_far = layout and assembled(self._ground, layout, self._interfaces)
+            so_far = assembled(self._ground, layout, self._interfaces) if layout else None
             raise Stuck(f"Could not draft {subject}. {error}", so_far) from None
         return assembled(self._ground, layout, self._interfaces)
 

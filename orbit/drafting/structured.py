@@ -49,12 +49,11 @@ async def ask(
 ) -> T:
     """The first answer for which `check` names no problem. Raises `Unusable`, and what the gateway raises.
 
-    A local server holds its model to the schema without showing it, so `request` should describe the keys.
+    A server holds its model to the schema without showing it, so `request` should describe the keys.
     """
     schema = shape.model_json_schema(schema_generator=_Untitled)
     spelled = _SCHEMA.format(schema=json.dumps(schema, separators=(",", ":")))
-    # Many providers offer a JSON mode and no grammar.
-    spell, earlier, again = role in CLOUD_ROLES, "", ""
+    spell, earlier, again = False, "", ""
     problems: Sequence[str] = ()
     for attempt in range(tries):
         temperature = max(request.temperature, min(request.temperature + 0.3 * attempt, 0.8))

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.drafting.designer import Designer
+
+
+@pytest.fixture
+def designer(project):
+    return Designer(project)
