@@ -29,7 +29,8 @@ CREATE INDEX IF NOT EXISTS fixes ON records (signature) WHERE fix IS NOT NULL;
 CREATE INDEX IF NOT EXISTS own_fixes ON records (signature, subject) WHERE fix IS NOT NULL;
 CREATE INDEX IF NOT EXISTS recalls ON records (recalled, helped) WHERE recalled IS NOT NULL;
 CREATE INDEX IF NOT EXISTS moves ON records (model, occasion) WHERE occasion IS NOT NULL;
-CREATE INDEX IF NOT EXISTS projects ON records (project);
+CREATE INDEX IF NOT EXISTS failures ON records (project, line, task) WHERE outcome = 'failed';
+CREATE INDEX IF NOT EXISTS first_tries ON records (project, task) WHERE outcome = 'passed' AND level = 'L0';
 """
 
 

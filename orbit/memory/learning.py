@@ -9,7 +9,7 @@ from orbit.planner.risk import after_failures
 
 _RECENT_ROUNDS = 400
 """Older ones are forgotten, since the model behind a name can change, and so can the kind of work."""
-_RECENT_RECORDS = 5000
+_RECENT_FAILURES = 2000
 
 _TALLIES = f"""
 SELECT move, count(*) AS rounds, sum(asked) AS asked, sum(min(solved, asked)) AS solved, sum(tokens) AS tokens
@@ -18,12 +18,13 @@ FROM (SELECT move, asked, solved, tokens FROM records WHERE model = ? AND occasi
 GROUP BY move
 """
 
-_FAILED_ROUNDS = f"""
-WITH recent AS (SELECT line, task, level, outcome FROM records WHERE project = ?
-                ORDER BY line DESC LIMIT {_RECENT_RECORDS}),
-clean AS (SELECT task, max(line) AS line FROM recent WHERE outcome = 'passed' AND level = 'L0' GROUP BY task)
-SELECT task, count(*) AS failures FROM recent LEFT JOIN clean USING (task)
-WHERE outcome = 'failed' AND recent.line > coalesce(clean.line, 0) GROUP BY task
+_FAILURES = f"""
+SELECT task, count(*) AS failures
+FROM (SELECT line, task FROM records WHERE project = :project AND outcome = 'failed'
+      ORDER BY line DESC LIMIT {_RECENT_FAILURES}) AS recent
+WHERE NOT EXISTS (SELECT 1 FROM records WHERE project = :project AND task = recent.task
+                  AND outcome = 'passed' AND level = 'L0' AND line > recent.line)
+GROUP BY task
 """
 
 
@@ -34,7 +35,7 @@ def experience(log: FailureLog, model: str, occasion: str) -> Experience:
 
 def past_failures(log: FailureLog, project: str) -> dict[str, int]:
     """For each file, its failures since it last passed at the first try."""
-    return {row["task"]: row["failures"] for row in log.query(_FAILED_ROUNDS, [project])}
+    return {row["task"]: row["failures"] for row in log.query(_FAILURES, {"project": project})}
 
 
 def with_past_failures(plan: Plan, log: FailureLog) -> Plan:
