@@ -39,6 +39,8 @@ class Played:
     """All that the round spent, prompts and the cloud included."""
     hint: str = ""
     """The advice that was in the prompt, from a rung or the user. A fix is remembered with it."""
+    had_fix: bool = True
+    """What `fix_for` gave, if anything, was in the prompt."""
 
 
 @dataclass
@@ -171,13 +173,16 @@ class Remembering:
 
     def _attempt(self, played: Played, solved: int, left: dict[HoleId, list[Trouble]]) -> Attempt:
         reopen, recall = played.reopen, None
-        if recalled := self._recalled.pop((played.owner, reopen.path), None):
+        if (recalled := self._recalled.pop((played.owner, reopen.path), None)) and played.had_fix:
             fix, trouble = recalled
             helped = all(each.signature != trouble.signature for each in left.get(trouble.hole, ()))
             recall = Recall(fix=fix, helped=helped)
         occasion: Occasion = "other"
-        if played.level in ("L0", "L1.0") and not (recall or played.hint):
-            occasion = self._first_ask(reopen.holes) if played.level == "L0" else "retry"
+        if not (recall or played.hint):
+            if played.level == "L1.0":
+                occasion = "retry"
+            elif played.level == "L0" and not reopen.failures:  # else it changes code that exists
+                occasion = self._first_ask(reopen.holes)
         move = way_of(played.move)
         return Attempt(move=move, occasion=occasion, asked=len(reopen.holes), solved=solved, recalled=recall)
 

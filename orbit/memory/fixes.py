@@ -80,5 +80,5 @@ def _worded(fix: Fix, hunks: list[_Hunk]) -> str:
     for hunk in hunks:
         if hunk.lines[-1] != _CUT:
             wrong, right = (indent(dedent(hunk.side(marks)), "    ") for marks in (" -", " +"))
-            parts.append(f"Wrong:\n{wrong}\nRight:\n{right}")
+            parts.append(f"Wrong:\n{wrong}\nRight:\n{right}" if wrong else f"Right:\n{right}")
     return "\n".join(["An error like the last attempt's was fixed before.", *parts]) if parts else ""
