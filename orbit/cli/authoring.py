@@ -20,9 +20,11 @@ def check(
 ) -> None:
     """Find tests that cannot run or cannot fail, and holes with no test. Needs no model."""
     from orbit.audit import audit
+    from orbit.drafting.record import plannable
     from orbit.planner.planning import load_plan
 
     with json_errors(json), Terminal() as terminal:
+        spec = plannable(spec)
         plan = load_plan(spec)
         flaws = audit(plan, shared.configuration({}, config, yes=yes).settings.sandbox, python, terminal)
     if json:

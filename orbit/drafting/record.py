@@ -1,12 +1,14 @@
 """A draft on disk: the spec itself, and a record of where it came from and what was paid for."""
 
 import json
+import shlex
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from orbit.errors import UsageError
+from orbit.spec.load import load_spec
 from orbit.spec.schema import Spec
 from orbit.text import digest
 
@@ -21,6 +23,19 @@ def draft_path(source: Path) -> Path:
 def saved_draft(spec: Spec, source: Path) -> Path | None:
     """The draft that a build of this spec would use; None if it would ask a model first."""
     return draft_path(source) if not spec.files and Record(source).serves(spec) else None
+
+
+def plannable(source: Path) -> Path:
+    """`source`, or its draft if it lists no files. For commands that ask no model."""
+    spec = load_spec(source)
+    if spec.files:
+        return source
+    if draft := saved_draft(spec, source):
+        return draft
+    raise UsageError(
+        f'{source} lists no "files", and has no draft of its present description. '
+        f"`orbit build {shlex.quote(str(source))}` drafts one, and saves it as {draft_path(source)}."
+    )
 
 
 def spec_text(spec: Spec) -> str:

@@ -58,12 +58,12 @@ def test_an_unusable_answer_is_asked_for_again_with_the_reason(designer, project
 
 
 def test_the_planners_refusal_goes_back_to_the_model(designer, project):
-    project.write("data/in", "1 2 3")
+    project.write("data/raw", "1 2 3")
     project.spec["given"] = ["data"]
-    designer.steps["outline"] = [{"files": [{"path": "data/in/sums.py", "purpose": "Add."}]}, OUTLINE]
+    designer.steps["outline"] = [{"files": [{"path": "data/raw/sums.py", "purpose": "Add."}]}, OUTLINE]
     designer.run()
     assert (
-        '"data/in" is a file, and also the folder of "data/in/sums.py"' in project.server.requests[1].prompt
+        '"data/raw" is a file, and also the folder of "data/raw/sums.py"' in project.server.requests[1].prompt
     )
 
 
