@@ -19,6 +19,7 @@ from orbit.summary import State
 from orbit.text import count, printable
 
 _MOST_ROWS = 15
+_WIDE = 80
 _STYLES = {
     State.PENDING: "dim",
     State.PROVISIONAL: "cyan",
@@ -61,9 +62,9 @@ class Display:
         rows = self._tally.rows(min(_MOST_ROWS, height - len(transfers) - 5)) if self._tally.name else []
         lines: list[RenderableType] = [self._heading(width), *self._tasks(rows, width)]
         if rows and (hidden := self._tally.states().total() - sum(bool(row.path) for row in rows)):
-            lines.append(_line(f"  and {count(hidden, 'other file')}", "dim"))
+            lines.append(_line(Text(f"  and {count(hidden, 'other file')}", "dim")))
         if self._tally.name or self._tally.has_spent:
-            return Group(*lines, *transfers, _line(self._tally.spending()))
+            return Group(*lines, *transfers, _line(self._tally.spending(brief=width < _WIDE)))
         return Group(*(transfers or lines))
 
     def _heading(self, width: int) -> RenderableType:
@@ -83,16 +84,14 @@ class Display:
     def _tasks(self, rows: Sequence[Row], width: int) -> Iterator[Text]:
         paths = [_one_line(row.path) or "(project)" for row in rows]
         room = min(max(map(cell_len, paths), default=0), max(width * 2 // 5, 12))
-        for row, path in zip(rows, paths, strict=True):
+        efforts = [_effort(row, width) for row in rows]
+        for row, path, effort in zip(rows, paths, efforts, strict=True):
             style = _STYLES[row.state]
             mark = self._spin() if row.busy else Text(MARKS[row.state], style)
             line = Text.assemble(
                 mark, " ", (set_cell_size(ending(path, room), room), "bold" if row.busy else ""), "  "
             )
-            if row.attempt and width >= 70:
-                line.append(f"{row.level:<5} attempt {row.attempt:<2} {row.tokens:>7,} tokens  ")
-            elif row.attempt:
-                line.append(f"{row.level} #{row.attempt}  ")
+            line.append(effort.ljust(max(map(len, efforts))))
             if row.busy:
                 line.append(_one_line(mask(row.doing).removeprefix(f"{row.level} ")))
             else:
@@ -111,6 +110,14 @@ class Display:
         frame = self._spinner.render(time.monotonic())
         assert isinstance(frame, Text)
         return frame
+
+
+def _effort(row: Row, width: int) -> str:
+    if not row.attempt:
+        return ""
+    if width < _WIDE:
+        return f"{row.level} #{row.attempt}  "
+    return f"{row.level:<5} attempt {row.attempt:<2} {row.tokens:>7,} tokens  "
 
 
 def _with_bar(name: Text, done: int, total: int, figures: Text, width: int) -> RenderableType:

@@ -10,7 +10,7 @@ _SPARSE_S = 10.0
 
 
 class Lines:
-    """With a live display, only what it would lose. Without one, every step, and the totals now and then."""
+    """Beside a live display, only what should outlast it. Else every step, and at times the totals."""
 
     def __init__(self, tally: Tally, *, live: bool) -> None:
         self._tally = tally
@@ -20,11 +20,11 @@ class Lines:
 
     def of(self, event: Event) -> str:
         """Empty for most. The tally must have the event already."""
-        now = time.monotonic()
+        now, in_display = time.monotonic(), self._live and self._tally.name
         match event:
             case Notice(text, warning):
                 return mask(f"warning: {text}" if warning else text)
-            case Step(task, text, _, kind) if text and not (self._live and self._tally.name):
+            case Step(task, text, _, kind) if text and (kind == "sent" or not in_display):
                 attempt = self._tally.row(task).attempt if kind == "prompt" else 0
                 return f"{task}: " * bool(task) + mask(text) + f" (attempt {attempt})" * (attempt > 1)
             case Progress(label, done, total):

@@ -118,14 +118,17 @@ class Tally:
         with self._lock:
             return dict(self._transfers)
 
-    def spending(self) -> str:
+    def spending(self, *, brief: bool = False) -> str:
         with self._lock:
             local, timed, cloud = self._local_tokens, list(self._timed), list(self._cloud)
-        text = f"local {local:,} tokens"
-        if seconds := sum(entry.seconds for entry in timed):
-            text += f", {sum(entry.usage.completion_tokens for entry in timed) / seconds:,.1f} tokens/s"
-        tokens = f"{sum(entry.usage.tokens for entry in cloud):,} tokens, " if cloud else ""
-        return f"{text}; cloud {tokens}cost {dollars(cloud)}"
+        seconds, written = sum(e.seconds for e in timed), sum(e.usage.completion_tokens for e in timed)
+        speed = f", {written / seconds:,.1f} tokens/s" if seconds else ""
+        paid = sum(entry.usage.tokens for entry in cloud)
+        if brief:
+            return f"cost {dollars(cloud)}, {local + paid:,} tokens{speed}"
+        return (
+            f"local {local:,} tokens{speed}; cloud {f'{paid:,} tokens, ' * bool(paid)}cost {dollars(cloud)}"
+        )
 
     def _row(self, path: str) -> Row:
         return self._rows.get(path) or Row(path)
@@ -135,9 +138,11 @@ class Tally:
             self._rows[row.path] = row
 
     def _plan(self, event: Planned) -> None:
+        # What failed in an earlier run gets a new chance in this one.
+        standing = {path: state for path, state in event.states.items() if state.done or self.name}
         self.name = event.name
         files = {
-            path: replace(self._row(path), state=event.states.get(path, State.PENDING), busy=False)
+            path: replace(self._row(path), state=standing.get(path, State.PENDING), busy=False)
             for path in event.needs
         }
         self._rows = {**files, "": Row("")}

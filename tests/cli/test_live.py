@@ -109,6 +109,7 @@ def test_two_hundred_tasks_and_a_download_stay_within_the_screen(width, height):
     assert len(text.splitlines()) < height
     assert max(map(cell_len, text.splitlines())) <= width
     assert "170.py" in text
+    assert "$0.00" in text
     assert "25%" in text or width < 40
 
 
@@ -136,6 +137,7 @@ def test_notices_and_a_question_get_through_the_display():
     screen, stdout = on_a_terminal()
     assert stdout == "answer True\nrich True\n"
     assert "0/2 done" in screen
+    assert "failed" not in screen  # that was in an earlier run
     assert COLOUR.search(screen)
     assert "warning: mind the gap\r\n" in screen
     assert "Install flask? [y/N] y\r\n" in screen
