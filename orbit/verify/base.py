@@ -14,7 +14,7 @@ class PytestCheck:
 
     selector: str
     only: frozenset[str] | None = None
-    """Run just the tests with these ids, out of those that the selector names."""
+    """Run just the tests with these ids, out of those that the selector names. One that is gone fails."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,11 @@ class ModuleCheck:
 
 @dataclass(frozen=True)
 class CommandCheck:
-    """A command that gates the file at `path`, in any language. It runs in the workspace's root."""
+    """A command that gates the file at `path`, in any language. It runs in the workspace's root.
+
+    One file's commands run in order, and each sees what those before it wrote. The id of a result is the
+    command as a shell would quote it, with `::NAME` after it for a test that it reported.
+    """
 
     path: str
     words: tuple[str, ...]
@@ -42,13 +46,15 @@ class Project:
     """A workspace's whole content, and how Python and pytest are set up in it."""
 
     files: Mapping[str, bytes | Path]
-    """By relative POSIX path: the content, or a file to copy."""
+    """By relative POSIX path: the content, or a file to copy, which a tester need not read twice."""
     roots: tuple[str, ...] = (".",)
     """The folders that go first on `sys.path`."""
     deselect: tuple[str, ...] = ()
     pytest_options: Mapping[str, str] = field(default_factory=dict)
     linked: Mapping[str, Path] = field(default_factory=dict)
     """Folders such as `node_modules`, which are readable in the workspace without being copied."""
+    executable: frozenset[str] = frozenset()
+    """Those of `files` that are given as bytes and can be run. A file that is copied keeps its own bit."""
 
 
 class Place(NamedTuple):
@@ -82,6 +88,8 @@ class Result:
     """The placeholders that it reached. If there are any, or it was never run, the outcome is `undecided`."""
     exit_status_only: bool = False
     """It stands for a whole command that reported no tests."""
+    denial: str = ""
+    """What the sandbox seems to have denied it, and the setting that allows that. It ends `message` too."""
 
 
 @dataclass(frozen=True)

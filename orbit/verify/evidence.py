@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from typing import Protocol
 
 from orbit.contract.base import Hole, HoleId, Rendered
-from orbit.verify.base import Check, Place, Report, Result
+from orbit.verify.base import Check, CommandCheck, Place, Report, Result
 
 
 class Tested(Protocol):
@@ -77,13 +77,15 @@ def interpret(report: Report, files: Mapping[str, Tested]) -> dict[Check, tuple[
         for path, file in files.items()
     }
 
-    def finding(result: Result) -> Finding:
+    def finding(check: Check, result: Result) -> Finding:
         loaded = frozenset(hole for path in result.used for hole in standing.get(path, ()))
+        if isinstance(check, CommandCheck) and check.path in files and result.outcome == "failed":
+            loaded |= {hole.id for hole in files[check.path].holes}  # a linter reads code and runs none
         frames = (holes_at([frame]) for frame in result.frames)
         spots = frozenset(spot for place in result.ran | result.called for spot in spots_at(place))
         return Finding(result, holes_at(result.ran), loaded, tuple(filter(None, frames)), spots)
 
-    return {check: tuple(map(finding, results)) for check, results in report.results.items()}
+    return {check: tuple(finding(check, each) for each in found) for check, found in report.results.items()}
 
 
 def distinct(findings: Findings, checks: Iterable[Check] | None = None) -> list[Finding]:

@@ -30,6 +30,8 @@ class Survey(BaseModel, frozen=True):
     prefixes: tuple[Path, ...]
     libraries: tuple[Path, ...]
     distributions: tuple[Distribution, ...]
+    editable: tuple[Path, ...] = ()
+    """The folders that editable installs import from."""
 
     def needed_by(self, requirements: Iterable[Requirement]) -> list[Distribution]:
         known = self._by_name()
@@ -38,17 +40,35 @@ class Survey(BaseModel, frozen=True):
         )
         return [known[name] for name in sorted(names) if name in known]
 
-    def require(self, requirements: Iterable[Requirement], python: Path) -> None:
+    def lacks(self, requirement: Requirement, python: Path) -> str:
+        """Empty if the requirement is met."""
+        if requirement.marker and not requirement.marker.evaluate(self._markers()):
+            return ""
+        found = self._by_name().get(canonicalize_name(requirement.name))
+        if found is None:
+            return f"{python} does not have {requirement.name}"
+        return "" if _satisfies(found, requirement) else f"{python} has {found.name} {found.version}"
+
+    def require(self, requirements: Iterable[Requirement], python: Path, other_fix: str) -> None:
         for requirement in requirements:
-            if requirement.marker and not requirement.marker.evaluate(self._markers()):
-                continue
-            found = self._by_name().get(canonicalize_name(requirement.name))
-            if found is None or not _satisfies(found, requirement):
-                has = f"has {found.name} {found.version}" if found else f"does not have {requirement.name}"
+            if lack := self.lacks(requirement, python):
                 raise Unavailable(
-                    f"{python} {has}, and the build needs {requirement}. ORBIT installs nothing into your "
-                    f"environment: run `{python} -m pip install '{requirement}'`, or leave out --python."
+                    f"{lack}, and the build needs {requirement}. ORBIT installs nothing into your "
+                    f"environment: run `{python} -m pip install '{requirement}'`, or {other_fix}."
                 )
+
+    def editable_inside(self, base: Path) -> Iterator[str]:
+        base = base.resolve()
+        folders = (folder.resolve() for folder in self.editable)
+        return (folder.relative_to(base).as_posix() for folder in folders if folder.is_relative_to(base))
+
+    def editable_outside(self, base: Path) -> Iterator[Path]:
+        """The code of dependencies that are installed from their source, and not the folders around it."""
+        names = {name for each in self.distributions for name in each.imports}
+        for folder in self.editable:
+            if not folder.resolve().is_relative_to(base.resolve()):
+                found = (folder / f"{name}{suffix}" for name in sorted(names) for suffix in ("", ".py"))
+                yield from (path for path in found if path.exists() and not base.is_relative_to(path))
 
     def readable(self) -> Iterator[Path]:
         yield from (prefix / name for prefix in self.prefixes for name in _IN_PREFIX)

@@ -5,10 +5,13 @@ import re
 import sys
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
+from orbit.contract.base import HOLE_ERROR, HoleId
 from orbit.verify.base import Check, ModuleCheck, Project, PytestCheck
-from orbit.verify.runner.layout import covers
+from orbit.verify.runner.layout import covers, holders
+from orbit.verify.workspace import folders_of
 
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$")
 
@@ -35,7 +38,7 @@ class Job:
 
     def without(self, done: Collection[str]) -> "Job":
         def is_left(name: str) -> bool:
-            return not any(covers(each, name) for each in done)
+            return not any(each in done for each in holders(name))
 
         tests = tuple(test for test in self.tests if is_left(test.id))
         selectors = tuple(filter(is_left, self.selectors))
@@ -43,16 +46,38 @@ class Job:
 
     def test_files(self, project: Project) -> list[str]:
         """The files that pytest is likely to collect."""
-        paths = {selector.split("::")[0] for selector in self.selectors}
-        usual = (path for path in project.files if _TEST_FILE.search(path))
-        return [path for path in usual if any(covers(each, path) for each in paths)]
+        paths = set(self._paths())
+        if all(path in project.files for path in paths):
+            return sorted(filter(_TEST_FILE.search, paths))
+        return [path for path in _test_files(tuple(project.files)) if not paths.isdisjoint(holders(path))]
 
     def to_json(self) -> dict[str, object]:
+        tests = [asdict(test) for test in self.tests]
+        return {"tests": tests, "selectors": self.selectors, "done": self.done, "paths": self._paths()}
+
+    def _paths(self) -> list[str]:
+        """The outermost of the files and folders that the selectors name."""
         paths = dict.fromkeys(selector.split("::")[0] for selector in self.selectors)
-        outermost = [
-            path for path in paths if not any(other != path and covers(other, path) for other in paths)
-        ]
-        return {**asdict(self), "paths": outermost}
+        return [path for path in paths if not any(each != path and each in paths for each in holders(path))]
+
+
+@lru_cache(maxsize=4)
+def _test_files(paths: tuple[str, ...]) -> list[str]:
+    return list(filter(_TEST_FILE.search, paths))
+
+
+def selection(check: PytestCheck) -> list[str]:
+    """The selectors that a check comes to. `only` may also name a file or a conftest.py that did not load."""
+    selector = normal(check.selector)
+    if check.only is None:
+        return [selector]
+    wanted = sorted(
+        "." if name == "pytest" else normal(re.sub(r"^([^:]*/)?conftest\.py$", r"\1", name))
+        for name in check.only
+    )
+    if any(covers(name, selector) for name in wanted):
+        return [selector]
+    return [name for name in wanted if covers(selector, name)]
 
 
 def normal(selector: str) -> str:
@@ -77,7 +102,7 @@ def why_unusable(selector: str, project: Project) -> str:
     path = selector.split("::")[0]
     if path in project.files:
         return "" if path.endswith((".py", ".rst", ".txt")) else f"{path} is not a file of tests"
-    if not any(covers(path, name) for name in project.files):
+    if path != "." and path not in folders_of(tuple(project.files)):
         return f"{path} is not in the project"
     return "" if path == selector else f"{path} is a folder, so `::` cannot follow it"
 
@@ -89,10 +114,13 @@ def module_jobs(checks: Iterable[Check], project: Project) -> tuple[Job, Job]:
     """
     modules = [check for check in checks if isinstance(check, ModuleCheck)]
     tests = {test.id: test for check in modules for test in module_tests(check, project)}.values()
+    if not any(test.doctest for test in tests):
+        return Job(tuple(tests)), Job()
     folders = [
         posixpath.dirname(path) or "."
-        for path, content in project.files.items()
-        if posixpath.basename(path) == "conftest.py" and b"doctest_namespace" in content_of(content)
+        for path in _test_files(tuple(project.files))
+        if posixpath.basename(path) == "conftest.py"
+        and b"doctest_namespace" in content_of(project.files[path])
     ]
     shared = tuple(
         test for test in tests if test.doctest and any(covers(each, test.path) for each in folders)
@@ -102,7 +130,8 @@ def module_jobs(checks: Iterable[Check], project: Project) -> tuple[Job, Job]:
 
 
 def pytest_job(checks: Iterable[Check], project: Project) -> Job:
-    selectors = dict.fromkeys(normal(check.selector) for check in checks if isinstance(check, PytestCheck))
+    chosen = (selection(check) for check in checks if isinstance(check, PytestCheck))
+    selectors = dict.fromkeys(selector for each in chosen for selector in each)
     usable = (each for each in selectors if not (is_deselected(each, project) or why_unusable(each, project)))
     return Job(selectors=tuple(usable))
 
@@ -112,14 +141,29 @@ def own_names(project: Project, libraries: Collection[str]) -> list[str]:
 
     A folder with no `__init__.py` does not take the name of a library: it may only hold a script or two.
     """
+    return _own_names(tuple(project.files), project.roots, frozenset(libraries))
+
+
+@lru_cache(maxsize=4)
+def _own_names(paths: tuple[str, ...], roots: tuple[str, ...], libraries: frozenset[str]) -> list[str]:
     names = set()
-    for root in map(PurePosixPath, project.roots):
-        for path in map(PurePosixPath, project.files):
+    for root in map(PurePosixPath, roots):
+        for path in map(PurePosixPath, paths):
             if path.suffix == ".py" and path.is_relative_to(root):
                 first, *rest = path.relative_to(root).with_suffix("").parts
                 if rest in ([], ["__init__"]) or not (first in libraries or first in sys.stdlib_module_names):
                     names.add(first)
     return sorted(names)
+
+
+def placeholders(paths: Iterable[str], project: Project) -> frozenset[HoleId]:
+    """Those of these files that are not written yet. Only one of Python can report that by itself."""
+    contents = ((path, project.files.get(path)) for path in paths if not path.endswith(".py"))
+    return frozenset(
+        HoleId(path, "<file>")
+        for path, content in contents
+        if isinstance(content, bytes) and HOLE_ERROR.encode() in content[:400]
+    )
 
 
 def ini(project: Project) -> bytes:

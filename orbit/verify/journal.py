@@ -64,6 +64,8 @@ class Journal:
         self.finished = False
         self.has_given_up = False
         """The runner reported a failure that pytest cannot recover from."""
+        self.exited: str | None = None
+        """The stack of code under test that ended a process of node's which was running tests."""
         self.steps = 0
         """Goes up whenever something that has its own time limit begins or ends."""
         self._file = file
@@ -80,6 +82,7 @@ class Journal:
             "result": lambda verdict: self.verdicts.append(Verdict.model_validate(verdict)),
             "deselected": lambda name: self.deselected.add(str(name)),
             "finished": lambda _: setattr(self, "finished", True),
+            "exited": lambda stack: setattr(self, "exited", str(stack)),
             "given_up": lambda _: setattr(self, "has_given_up", True),
         }
 

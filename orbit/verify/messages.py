@@ -24,6 +24,7 @@ class Wording:
     def __init__(self, files: Mapping[str, bytes | Path], box: Path) -> None:
         self._files = files
         self._folders = {
+            f"{(box / layout.WORK).as_uri()}/": "",
             f"{box / layout.WORK / '_'}"[:-1]: "",
             str(box / layout.WORK): ".",
             str(box / layout.TMP): "<tmp>",
@@ -62,7 +63,10 @@ class Wording:
 
     def _frames(self, frames: Iterable[Frame]) -> list[str]:
         distinct = list(dict.fromkeys(frames))  # recursion repeats them
-        shown = [f"{path}:{line}: in {name}{self._source(path, line)}" for path, line, name in distinct]
+        shown = [
+            f"{path}:{line}:{f' in {name}' * bool(name)}{self._source(path, line)}"
+            for path, line, name in distinct
+        ]
         return shown if len(shown) <= _FRAMES else [shown[0], "...", *shown[1 - _FRAMES :]]
 
     def _source(self, path: str, line: int) -> str:

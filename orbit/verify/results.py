@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from orbit.verify import jobs
-from orbit.verify.base import ModuleCheck, Place, Project, Result
+from orbit.verify.base import ModuleCheck, Place, Project, PytestCheck, Result
 from orbit.verify.journal import SESSION, Journal, Verdict
 from orbit.verify.messages import Wording
-from orbit.verify.runner.layout import covers
+from orbit.verify.runner.layout import covers, holders
 
 NOT_RUN = "It was not run: too many tests before it crashed or ran out of time."
 
@@ -37,7 +37,23 @@ class Findings:
         found = [each for name, each in self.results.items() if any(covers(name, test.id) for test in tests)]
         return tuple(found) or (Result(tests[0].id, "undecided", NOT_RUN),)
 
-    def of_selector(self, selector: str, project: Project) -> tuple[Result, ...]:
+    def of_tests(self, check: PytestCheck, project: Project) -> tuple[Result, ...]:
+        wanted = jobs.selection(check)
+        if wanted == [jobs.normal(check.selector)]:
+            return self._of_selector(wanted[0], project)
+        chosen = set(wanted)
+        around = {holder for name in wanted for holder in holders(name)}
+        found = {
+            name: result
+            for name, result in self.results.items()
+            if name in around or not chosen.isdisjoint(holders(name))
+        }
+        begun = {holder for name in found for holder in holders(name)}
+        gone = [name for name in wanted if name not in begun and found.keys().isdisjoint(holders(name))]
+        missing = (result for name in gone for result in self._of_selector(name, project))
+        return (*found.values(), *missing) or (Result(check.selector, "skipped", "No test of it is chosen."),)
+
+    def _of_selector(self, selector: str, project: Project) -> tuple[Result, ...]:
         deselected = (Result(selector, "skipped", "Its tests are all deselected."),)
         if jobs.is_deselected(selector, project):
             return deselected
@@ -93,15 +109,16 @@ def _result(verdict: Verdict, journal: Journal, project: Project, wording: Wordi
         Place(path, line) for path, line, _ in (*traceback, *verdict.frames) if path in project.files
     )
     used = {*imported, *activity.opened, *(place.path for place in (*ran, *frames))}
+    holes = jobs.placeholders(activity.opened, project) | activity.holes
     return Result(
         id=name or "pytest",
-        outcome="undecided" if activity.holes else verdict.outcome,
+        outcome="undecided" if holes else verdict.outcome,
         message=wording.message(verdict),
         error=wording.error(verdict) if verdict.outcome == "failed" else "",
         log=wording.log(verdict),
         frames=frames,
         ran=ran,
         called=frozenset(activity.called),
-        used=frozenset(used & project.files.keys()),
-        holes=frozenset(activity.holes),
+        used=frozenset(path for path in used if path in project.files),
+        holes=holes,
     )

@@ -8,6 +8,7 @@ import queue
 import subprocess
 import sys
 import threading
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,9 @@ from typing import Any
 from orbit.errors import Unavailable, UsageError
 from orbit.settings import SandboxSettings
 from orbit.verify.environment import Environment
+from orbit.verify.folder import Folder
 from orbit.verify.jail.policy import Policy
 from orbit.verify.runner import layout
-from orbit.verify.workspace import Folder
 
 _START_S = 120
 _SYSTEM = (
@@ -26,6 +27,7 @@ _SYSTEM = (
     *(f"/etc/{name}" for name in ("alternatives", "ld.so.cache", "localtime", "timezone", "os-release")),
     *(f"/etc/{name}" for name in ("passwd", "group", "hosts", "nsswitch.conf", "services", "protocols")),
     *(f"/etc/{name}" for name in ("ssl/certs", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust")),
+    *("/usr/include", "/usr/local/include", "/etc/ld.so.conf", "/etc/ld.so.conf.d"),
     *mimetypes.knownfiles,
 )
 _INHERITED = ("LD_LIBRARY_PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT")
@@ -38,6 +40,7 @@ class Means:
     namespaces: bool = True
     landlock_abi: int = 99
     fork: bool = True
+    inotify: bool = True
 
 
 @dataclass(frozen=True)
@@ -74,9 +77,11 @@ class Exit:
 
 
 class Sandbox:
-    def __init__(self, environment: Environment, settings: SandboxSettings, means: Means) -> None:
-        extra = [_existing(path) for path in settings.read]
-        self.folder = Folder()
+    def __init__(
+        self, environment: Environment, settings: SandboxSettings, means: Means, needed: Collection[Path]
+    ) -> None:
+        extra = [*map(_existing, settings.read), *needed]
+        self.folder = Folder(notified=means.inotify)
         self._python = environment.python
         self._replies: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
         self._closing = threading.Lock()
@@ -163,9 +168,8 @@ def _existing(name: str) -> Path:
 
 def _runner_command(environment: Environment, folder: Folder, means: Means) -> list[str]:
     settings = {"folder": str(folder.path), "plugins": dict(environment.plugins), "fork": means.fork}
-    start = (
-        f"import sys; sys.path[0] = {str(folder.boot)!r}; from {layout.PACKAGE}.server import main; main()"
-    )
+    path = [str(each) for each in (folder.boot, environment.lent) if each]
+    start = f"import sys; sys.path[:1] = {path!r}; from {layout.PACKAGE}.server import main; main()"
     return [str(environment.python), "-c", start, json.dumps(settings)]
 
 

@@ -29,17 +29,18 @@ class Ending:
     """The limit for which the job was stopped, worded as an exception."""
 
 
-def watch(sandbox: Sandbox, journal: Journal, output: BinaryIO, timeout_s: float) -> Ending:
+def watch(sandbox: Sandbox, journal: Journal, output: BinaryIO, timeout_s: float, *, whole: bool) -> Ending:
+    """The limit is for the `whole` job, or else for each of its tests."""
     sandbox.send(layout.RUN)
     steps, began, decided = 0, time.monotonic(), time.monotonic()
     while (ended := sandbox.wait(_POLL_S)) is None:
         journal.read()
         now = time.monotonic()
-        if journal.steps != steps:
+        if journal.steps != steps and not whole:
             steps, began, decided = journal.steps, now, now
         if not journal.is_undecided:
             decided = now
-        limit = timeout_s if journal.in_scope else max(timeout_s, _START_S)
+        limit = timeout_s if whole or journal.in_scope else max(timeout_s, _START_S)
         if now - began > limit or now - decided > _AFTER_HOLE_S:
             return _stop(sandbox, journal, f"Timeout: it was still running after {limit:g} s")
         if os.fstat(output.fileno()).st_size > OUTPUT_MB * 2**20:

@@ -1,8 +1,11 @@
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
 from orbit.errors import Unavailable, UsageError
+from orbit.verify import declared
 from orbit.verify.base import ModuleCheck
 from orbit.verify.environment import prepare
 
@@ -94,3 +97,109 @@ def test_requirements_are_installed_once(open_gate):
     files = {"test_a.py": "import yaml\nasync def test_a(): assert yaml.safe_load('1') == 1"}
     outcomes = open_gate(environment).outcomes(files, pytest_options={"asyncio_mode": "auto"})
     assert outcomes == {"test_a.py::test_a": "passed"}
+
+
+@pytest.fixture
+def base(users_python, tmp_path):
+    """A project that is installed as editable in its own environment, and is a pytest plugin too."""
+    base = tmp_path / "base"
+    (base / "lib/mine").mkdir(parents=True)
+    (base / "lib/mine/__init__.py").write_text("FROM = 'base'")
+    (base / "pyproject.toml").write_text('[project]\nname = "mine"\ndependencies = ["second"]')
+    [packages] = users_python.parent.parent.rename(base / ".venv").glob("lib/*/site-packages")
+    (packages / "mine.pth").write_text(f"{base}/lib\n")
+    (packages / "mine-1.0.dist-info").mkdir()
+    for path, text in distribution("mine", "mine").items():
+        if "dist-info" in path:
+            (packages / path).write_text(text)
+    return base
+
+
+@pytest.mark.parametrize("has_pytest", [True, False])
+def test_a_project_is_tested_in_its_own_environment(base, open_gate, has_pytest):
+    [packages] = base.glob(".venv/lib/*/site-packages")
+    for lent in [] if has_pytest else list(filter(Path.is_symlink, packages.iterdir())):
+        lent.unlink()
+    before = sorted(packages.iterdir())
+    environment = prepare([], [], None, print, base)
+    assert (environment.python, environment.packages) == (base / ".venv/bin/python", {"second"})
+    files = {
+        "lib/mine/__init__.py": "FROM = 'workspace'\n" + PLUGIN.format(name="own"),
+        "test_a.py": "import mine\ndef test_a(own, third): assert mine.FROM == 'workspace'",
+    }
+    for backend in ("auto", "none"):
+        assert open_gate(environment, backend=backend).outcomes(files) == {"test_a.py::test_a": "passed"}
+    assert sorted(packages.iterdir()) == before
+
+
+def test_an_environment_that_came_with_the_repository_is_not_run(base):
+    (base / "pyproject.toml").write_text("[dependency-groups]\ndev = ['pytest<7']")
+    subprocess.run(["git", "init", "-q"], cwd=base, check=True)
+    assert prepare([], [], None, print, base).python.is_relative_to(base)
+    subprocess.run(["git", "add", "-f", ".venv/pyvenv.cfg"], cwd=base, check=True)
+    events = []
+    assert prepare([], [], None, events.append, base) == prepare([], [], None, print)
+    assert not events
+
+
+@pytest.mark.parametrize(
+    ("files", "code", "tests", "left_out"),
+    [
+        (
+            {
+                "pyproject.toml": """
+                    [project]
+                    name = "Mine"
+                    dependencies = ["A>=1", "b @ https://example.com/b.whl"]
+                    optional-dependencies = {test = ["mine[more]"], more = ["c", "mine[test]"], docs = ["d"]}
+                    [dependency-groups]
+                    tests = ["e", {include-group = "base"}]
+                    base = ["f"]
+                    dev = ["g"]
+                    """
+            },
+            ["a>=1"],
+            ["c", "e", "f"],
+            ["b @ https://example.com/b.whl"],
+        ),
+        (
+            {
+                "requirements.txt": "\ufeff-i https://a.test\r\na==1 \\\r\n --hash=a:0 # x\r\n-e .",
+                "requirements-dev.txt": "-r requirements/more.txt\n-e ../other",
+                "requirements/more.txt": "b\n-r ../requirements-dev.txt",
+            },
+            ["a==1"],
+            ["b"],
+            ["-e ../other"],
+        ),
+        (
+            {
+                "pyproject.toml": """
+                    [tool.poetry.dependencies]
+                    python = "^3.9"
+                    a = "^0.2.1"
+                    b = {version = "*", extras = ["x"]}
+                    [tool.poetry.group.dev.dependencies]
+                    c = "~1.2"
+                    """
+            },
+            ["a==0.2.*,>=0.2.1", "b[x]"],
+            ["c==1.2.*,>=1.2"],
+            [],
+        ),
+    ],
+)
+def test_declared_dependencies_are_names_and_versions(tmp_path, files, code, tests, left_out):
+    for path, text in files.items():
+        (tmp_path / path).parent.mkdir(exist_ok=True)
+        (tmp_path / path).write_bytes(text.encode())
+    found = declared.read(tmp_path)
+    assert (list(map(str, found.for_code)), list(map(str, found.for_tests))) == (code, tests)
+    assert found.left_out == left_out
+
+
+def test_declared_dependencies_are_installed_beside_the_specs(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    (tmp_path / "requirements.txt").write_text("pysecond")
+    with pytest.raises(Unavailable, match="could not install pyfirst, pysecond"):
+        prepare(["pyfirst"], [], None, print, tmp_path)

@@ -13,9 +13,10 @@ _USER, _MOUNT, _PID, _NET, _IPC = 0x10000000, 0x20000, 0x20000000, 0x40000000, 0
 _BIND, _RECURSIVE, _PRIVATE = 0x1000, 0x4000, 0x40000
 _MOUNT_SETATTR, _AT_FDCWD, _AT_RECURSIVE, _READ_ONLY = 442, -100, 0x8000, 1
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
+_DESCRIPTORS = {"fd": "fd", "stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2"}
 
 
-def enter(policy: Policy) -> None:
+def enter(policy: Policy, *, landlock: bool) -> None:
     """Raises OSError where namespaces are not allowed. The next child is the first process in them."""
     user, group = os.geteuid(), os.getegid()
     call("unshare", _USER | _MOUNT | _PID | _NET | _IPC)
@@ -24,10 +25,19 @@ def enter(policy: Policy) -> None:
     Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
     with socket.socket() as handle:
         fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
-    _change_root(policy)
+    _change_root(policy, landlock)
 
 
-def _change_root(policy: Policy) -> None:
+def mount_own_processes() -> bool:
+    """In the first process: a /proc with nothing but the sandbox's processes. Most containers refuse it."""
+    try:
+        call("mount", "proc", "/proc", "proc", _READ_ONLY, "subset=pid")
+    except OSError:
+        return False
+    return True
+
+
+def _change_root(policy: Policy, landlock: bool) -> None:
     root = Path(policy.folder, "root")
     root.mkdir(exist_ok=True)
     call("mount", None, "/", None, _RECURSIVE | _PRIVATE, None)
@@ -41,9 +51,14 @@ def _change_root(policy: Policy) -> None:
             _bind(root, path)
             bound.append(path)
     _bind(root, Path(policy.writable))
-    # There is no /proc, but the loader reads this link to find the libraries of a relocatable Python.
+    for name, target in _DESCRIPTORS.items():
+        if not os.path.lexists(root / "dev" / name):
+            (root / "dev" / name).symlink_to(f"/proc/self/{target}")
+    # Programs find their own files through this link, so it is there even if `mount_own_processes` fails.
     program = root / "proc/self/exe"
-    if not program.parent.exists():
+    if landlock:  # which lets them follow it, and read nothing
+        _bind(root, Path("/proc"))
+    elif not program.parent.exists():
         program.parent.mkdir(parents=True)
         program.symlink_to(Path(policy.command[0]).resolve())
     _set_flags(root, _AT_RECURSIVE, add=_READ_ONLY)

@@ -49,7 +49,7 @@ def _start_in_namespaces(policy: Policy, abi: int) -> bool:
 
     def start() -> None:
         try:
-            namespaces.enter(policy)
+            namespaces.enter(policy, landlock=bool(abi))
         except OSError:
             os._exit(1)
         _fork(lambda: _become_command(policy, abi, inside_namespaces=True))
@@ -61,6 +61,8 @@ def _become_command(policy: Policy, abi: int, *, inside_namespaces: bool) -> Non
     os.setsid()
     libc.adopt_orphans()
     seccomp = False
+    if inside_namespaces and namespaces.mount_own_processes():
+        policy.readable.append("/proc")
     if policy.confine:
         restrict.drop_privileges()
         if abi:

@@ -1,17 +1,22 @@
 """The names that ORBIT and the runner agree on.
 
 FOLDER/boot/_orbit_runner   this package, read-only
-FOLDER/box                  all that tests may write to; emptied before each job
+FOLDER/box                  all that tests may write to; put back before each job
 FOLDER/box/work             the workspace
+FOLDER/box/cache            what compilers keep from one job to the next
 """
+
+from __future__ import annotations
 
 PACKAGE = "_orbit_runner"
 BOOT = "boot"
 BOX = "box"
+VARIABLES = "variables.json"
 
 WORK = "work"
 HOME = "home"
 TMP = "tmp"
+CACHE = "cache"
 JOB = "job.json"
 OUTPUT = "output"
 STACK = "stack"
@@ -22,6 +27,19 @@ RUN = b"r"
 STOP = b"s"
 
 
+def holders(name: str) -> list[str]:
+    """A node id, and each folder, file, class and function that holds it. Its parameters may be any text."""
+    path, separator, rest = name.partition("::")
+    folders = path.split("/")
+    nodes = rest.partition("[")[0].split("::") if separator else []
+    return [
+        ".",
+        *("/".join(folders[:count]) for count in range(1, len(folders) + 1)),
+        *("::".join([path, *nodes[:count]]) for count in range(1, len(nodes) + 1)),
+        name,
+    ]
+
+
 def covers(outer: str, inner: str) -> bool:
     """Whether the folder, file or node id `outer` is `inner` or holds it."""
-    return outer in (".", inner) or inner.startswith((outer + "/", outer + "::", outer + "["))
+    return outer == "." or (inner.startswith(outer) and outer in holders(inner))

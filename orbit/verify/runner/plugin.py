@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from .layout import covers
+from .layout import covers, holders
 from .modules import DoctestFailed, Modules
 from .report import Reporter, chain
 
@@ -26,6 +26,10 @@ class Gate:
         self._reporter = reporter
         self._plugins = plugins
         self._done = set(job["done"])
+        self._selectors = set(job["selectors"])
+        self._paths = set(job["paths"])
+        self._on_the_way = {holder for path in job["paths"] for holder in holders(path)}
+        self._linked = set(job["linked"])
         self._test_files = {selector.split("::")[0] for selector in job["selectors"]}
         self._fixtures: dict[str, dict[str, str]] = {}
         self._setups = 0
@@ -59,6 +63,17 @@ class Gate:
             return (yield)
         finally:
             tracer.resume()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        return None if self.is_wanted(str(collection_path)) else True
+
+    def is_wanted(self, file: str) -> bool:
+        """Whether a file or a folder can hold one of the selected tests."""
+        path = self._reporter.tracer.relative(file)
+        if path is None or path in self._on_the_way:
+            return True
+        return path not in self._linked and not self._paths.isdisjoint(holders(path))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> Wrapper:
@@ -102,7 +117,7 @@ class Gate:
             item
             for name, item in {item.nodeid: item for item in items}.items()
             if name not in self._done
-            and any(covers(selector, name) for selector in self._job["selectors"])
+            and not self._selectors.isdisjoint(holders(name))
             and not self._is_deselected(name)
         ]
 

@@ -38,7 +38,7 @@ def main() -> None:
             continue
         if not (settings["fork"] and hasattr(os, "fork")):
             worker.work(folder, plugins)
-        rewritten.keep(json.loads((folder / layout.BOX / layout.JOB).read_bytes())["test_files"])
+        rewritten.keep(json.loads((folder / layout.BOX / layout.JOB).read_bytes()).get("test_files", ()))
         status = _run(folder, plugins, commands, replies)
         _reply(replies, {"status": status, "clean": _has_no_children()})
 

@@ -41,6 +41,17 @@ def _describe(distribution: metadata.Distribution) -> dict[str, object]:
     }
 
 
+def _editable() -> list[str]:
+    """A .pth file adds a folder to `sys.path`, or loads a finder of setuptools with a table of packages."""
+    own = (os.path.join(sys.prefix, "lib"), os.path.join(sys.base_prefix, "lib"), *site.getsitepackages())  # noqa: PTH118
+    folders = [entry for entry in sys.path if entry and not entry.startswith(own)]
+    for name, module in sys.modules.items():
+        if name.startswith("__editable__"):
+            for package, place in getattr(module, "MAPPING", {}).items():
+                folders.append(str(PurePath(place).parents[package.count(".")]))
+    return list(dict.fromkeys(folders))
+
+
 if __name__ == "__main__":
     survey = {
         "version": platform.python_version(),
@@ -50,6 +61,7 @@ if __name__ == "__main__":
             sysconfig.get_path("platstdlib"),
             *site.getsitepackages(),
         ],
+        "editable": _editable(),
         "distributions": [_describe(each) for each in metadata.distributions() if "Name" in each.metadata],
     }
     print(json.dumps(survey))

@@ -6,7 +6,9 @@ import contextlib
 import faulthandler
 import json
 import os
+import shutil
 import signal
+import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -34,8 +36,11 @@ def work(folder: Path, plugins: Mapping[str, object]) -> NoReturn:
         output = _redirect(box)
         _limit(job["memory_mb"] * 2**20)
         os.chdir(job["work"])
+        path = [str(folder / layout.BOOT), *job["roots"], *job["lent"]]
+        imports.pass_on({child.VARIABLE: job["journal"]}, path)
+        if "command" in job:
+            _become_command(job)
         imports.prefer_workspace(job["roots"], job["names"])
-        imports.pass_on({child.VARIABLE: job["journal"]}, [str(folder / layout.BOOT), *job["roots"]])
         reporter = Reporter(Tracer(job["work"], job["journal"], scoped=True), output)
         if job["selectors"]:
             _run_pytest(job, reporter, plugins, box)
@@ -44,7 +49,7 @@ def work(folder: Path, plugins: Mapping[str, object]) -> NoReturn:
     except BaseException:
         sys.excepthook(*sys.exc_info())
     finally:
-        os._exit(0)
+        os._exit(1)
 
 
 def _redirect(box: Path) -> int:
@@ -70,6 +75,25 @@ def _limit(memory: int) -> None:
     for kind, limit in limits.items():
         with contextlib.suppress(ValueError):  # the limit is lower already
             resource.setrlimit(kind, (limit, limit))
+
+
+def _become_command(job: Mapping[str, Any]) -> NoReturn:
+    for name in ("SIGPIPE", "SIGXFSZ"):  # Python ignores these, and a program would inherit that
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_DFL)
+    # Under a wrapper, the toolchain may be another one than ORBIT found.
+    os.environ.update({name: path for name, path in job["locations"].items() if Path(path).exists()})
+    for name, value in job["variables"].items():
+        os.environ[name] = f"{value} {os.environ.get(name, '')}".strip()
+    os.environ["PATH"] = os.pathsep.join([*job["path"], os.environ["PATH"]])
+    words = job["command"]
+    try:
+        if sys.platform == "win32":
+            os._exit(subprocess.call([shutil.which(words[0]) or words[0], *words[1:]]))
+        os.execvp(words[0], words)
+    except OSError as error:
+        print(f"{words[0]}: {'not found' if isinstance(error, FileNotFoundError) else error.strerror}")
+        os._exit(127)
 
 
 def _run_modules(job: Mapping[str, Any], reporter: Reporter) -> None:
@@ -99,7 +123,8 @@ def _run_pytest(job: Mapping[str, Any], reporter: Reporter, plugins: Mapping[str
         *(f"--basetemp={box / layout.TMP / 'pytest'}", "-o", f"cache_dir={box / layout.TMP / 'cache'}"),
         *("--capture=no", "--tb=native", "--color=no", "-qq", "-o", "verbosity_assertions=1"),
         *(f"-pno:{name}" for name in _UNUSED_PLUGINS),
-        *(str(Path(job["work"], path)) for path in job["paths"]),
+        *(f"-p{module}" for module in job["own_plugins"]),
+        *(_argument(job["work"], path) for path in job["paths"]),
     ]
     try:
         pytest.main(arguments, own)
@@ -107,3 +132,8 @@ def _run_pytest(job: Mapping[str, Any], reporter: Reporter, plugins: Mapping[str
         reporter.give_up("session", **reporter.describe(error))
     else:  # the plugin ends the process after the last test, so pytest gave up before them
         reporter.give_up("session", heading=f"pytest did not start: {reporter.take_output().strip()}")
+
+
+def _argument(work: str, path: str) -> str:
+    """pytest takes a `[` for the start of a parameter, so such a file is found by way of its folder."""
+    return str(Path(work, path.partition("[")[0].rpartition("/")[0] if "[" in path else path))

@@ -1,0 +1,1 @@
+"""Check commands: the toolchains that they need, and the tests that they report."""

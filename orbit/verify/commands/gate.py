@@ -1,0 +1,212 @@
+"""Runs check commands, and remembers what only a comparison with their earlier runs can show."""
+
+import os
+import re
+import shlex
+import stat
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from orbit.contract.base import HoleId
+from orbit.errors import Unavailable
+from orbit.verify import jobs
+from orbit.verify.base import CommandCheck, Place, Project, Result
+from orbit.verify.commands import judging, launch
+from orbit.verify.commands.judging import Run
+from orbit.verify.commands.reading import Case
+from orbit.verify.commands.toolchains import Toolchains, how_to_get
+from orbit.verify.folder import Folder
+from orbit.verify.journal import SESSION, Activity
+from orbit.verify.messages import Wording
+from orbit.verify.runner import layout
+from orbit.verify.runs import Runs
+from orbit.verify.watch import OUTPUT_MB
+
+Words = tuple[str, ...]
+
+_COMPILED = (".rs", ".go")
+"""A compiler with a cache depends on such a file without opening it again."""
+_NOT_FOUND = re.compile(r"([^\s:]+): (?:command )?not found$", re.MULTILINE)
+
+
+@dataclass
+class _History:
+    gated: set[str] = field(default_factory=set)
+    failed: dict[str, tuple[str, bytes | Path]] = field(default_factory=dict)
+    """For a test that has failed, the file that defines it and that file's content then."""
+    named_tests: bool = False
+
+
+class Commands:
+    def __init__(self, runs: Runs) -> None:
+        self._runs = runs
+        self._toolchains = Toolchains()
+        self._gates: dict[str, list[Words]] = {}
+        self._history: defaultdict[Words, _History] = defaultdict(_History)
+        self._compiled: set[str] = set()
+
+    def readable(self, checks: Collection[CommandCheck], project: Project) -> set[Path]:
+        tools = (tool for check in checks for tool in self._toolchains.of(check, project))
+        return {path for tool in tools for path in tool.readable}
+
+    def run(
+        self, project: Project, checks: Collection[CommandCheck]
+    ) -> dict[CommandCheck, tuple[Result, ...]]:
+        """Files with the same commands share one run of them."""
+        wanted: defaultdict[str, list[Words]] = defaultdict(list)
+        for check in checks:
+            wanted[check.path].append(check.words)
+            self._history[check.words].gated.add(check.path)
+        done: dict[tuple[Words, ...], dict[Words, tuple[Result, ...]]] = {}
+        results = {}
+        for path, commands in wanted.items():
+            sequence = self._sequence(path, commands)
+            if sequence not in done:
+                done[sequence] = dict(self._run_in_order(path, sequence, project))
+            results |= {CommandCheck(path, words): done[sequence][words] for words in commands}
+        return results
+
+    def _sequence(self, path: str, commands: list[Words]) -> tuple[Words, ...]:
+        """A command may need what the ones before it wrote, so they run too."""
+        if not set(commands) <= set(self._gates.get(path, ())):
+            self._gates[path] = commands
+        gate = self._gates[path]
+        return tuple(gate[: max(map(gate.index, commands)) + 1])
+
+    def _run_in_order(
+        self, path: str, sequence: Sequence[Words], project: Project
+    ) -> Iterator[tuple[Words, tuple[Result, ...]]]:
+        tools = {words: self._toolchains.of(CommandCheck(path, words), project) for words in sequence}
+        home = {
+            name: entry for group in tools.values() for tool in group for name, entry in tool.home.items()
+        }
+        folder, earlier = None, set[str]()
+        for words in sequence:
+            if not (folder and self._runs.is_ready):
+                folder = self._runs.fresh(project, home)
+            before = _reports(folder, words)
+            job = launch.describe(words, project, tools[words], self._runs.environment, folder)
+            with self._runs.job(job, project, whole=True) as ended:
+                wording = Wording(project.files, folder.box)
+                opened = folder.workspace.opened()
+                written = [
+                    file for file, status in _reports(folder, words).items() if before.get(file) != status
+                ]
+                journal = ended.journal
+                run = Run(
+                    ended.ending.exit.status,
+                    wording.steady(ended.printed()),
+                    tuple(wording.steady(file.read_text("utf-8-sig", "replace")) for file in written),
+                    ended.ending.breach,
+                    journal.exited and wording.steady(journal.exited),
+                )
+            _require_program(run, words, project)
+            earlier |= opened or set()
+            self._compiled |= {name for name in earlier if name.endswith(_COMPILED)}
+            read = None if opened is None else earlier | self._compiled_for(path)
+            activity = journal.activity(SESSION, with_imports=True)
+            yield words, tuple(self._results(words, run, read, activity, project, wording))
+
+    def _compiled_for(self, path: str) -> set[str]:
+        return self._compiled if path.endswith(_COMPILED) else set()
+
+    def _results(
+        self, words: Words, run: Run, read: set[str] | None, did: Activity, project: Project, wording: Wording
+    ) -> Iterator[Result]:
+        history, command = self._history[words], shlex.join(words)
+        known = history.gated | did.opened | {place.path for place in did.ran} if read is None else read
+        used = frozenset(path for path in known if path in project.files)
+        reading = judging.read(run, project.files)
+        cases = list(reading.cases) if reading else []
+        expects_tests = history.named_tests or launch.names_tests(launch.spelled_out(words, project))
+        fault = judging.fault(run, reading, expects_tests=expects_tests) or _vanished(history, cases, project)
+        _remember(history, cases, used, project)
+        named = [(f"{command}::{case.name}", case) for case in cases]
+        if fault or not cases:
+            named.append((command, Case("", "failed" if fault else "passed", fault)))
+        holes = frozenset(did.holes) | jobs.placeholders(used, project)
+        if read is None and any(case.outcome == "failed" for _, case in named):
+            holes |= jobs.placeholders(project.files, project)
+        for name, case in named:
+            result = _result(name, case, run, used or project.files, holes, wording)
+            # Passing says nothing of a file that was never opened, but failing still falls to it.
+            blamed = history.gated if case.outcome == "failed" else ()
+            yield replace(
+                result,
+                ran=frozenset(place for place in did.ran if place.path in project.files),
+                called=frozenset(did.called),
+                used=used.union(blamed, (frame.path for frame in result.frames)),
+                exit_status_only=not (reading or expects_tests),
+            )
+
+
+def _result(
+    name: str, case: Case, run: Run, files: Collection[str], holes: frozenset[HoleId], wording: Wording
+) -> Result:
+    verdict = judging.verdict(name, case, files)
+    failed = case.outcome == "failed"
+    if failed and not case.name and case.detail not in run.output:
+        verdict = verdict.model_copy(update={"output": run.output[-8000:]})
+    return Result(
+        id=name,
+        outcome="undecided" if holes else case.outcome,
+        message=wording.message(verdict),
+        error=wording.error(verdict) if failed else "",
+        log=wording.log(verdict)[:32000],
+        frames=tuple(Place(path, line) for each in verdict.raised for path, line, _ in each.frames),
+        holes=holes,
+    )
+
+
+def _remember(history: _History, cases: Sequence[Case], used: Collection[str], project: Project) -> None:
+    history.named_tests |= any(case.outcome == "passed" for case in cases)
+    for case in cases:
+        if case.outcome == "failed" and case.name not in history.failed and case.name not in project.files:
+            leaf = re.escape(re.split(r" > |::", case.name)[-1]).encode()
+            definition = re.compile(rb"(?:\b(?:test|it)\(\s*['\"`]|\b(?:fn|func|def) )" + leaf + rb"['\"`(]")
+            for path in sorted(set(used) - history.gated):
+                if definition.search(jobs.content_of(project.files[path])):
+                    history.failed[case.name] = path, project.files[path]
+                    break
+
+
+def _vanished(history: _History, cases: Sequence[Case], project: Project) -> str:
+    """A test that failed cannot be got rid of by keeping it from running."""
+    if any(case.outcome == "failed" for case in cases):
+        return ""
+    reported = {case.name.rpartition(" > ")[2].partition("/")[0] for case in cases}
+    reported |= {group for case in cases for group in case.name.split(" > ")}
+    for name, (path, content) in history.failed.items():
+        if name.rpartition(" > ")[2] not in reported and project.files.get(path) == content:
+            return f"NoTests: the test {name!r} of {path} no longer runs"
+    return ""
+
+
+def _reports(folder: Folder, words: Words) -> Mapping[Path, tuple[int, int]]:
+    """The files that were written since the workspace was set up and may be reports, with time and size."""
+    files = [folder.box / layout.TMP / launch.PYTEST_REPORT]
+    for top in (folder.work / name for name in folder.workspace.altered()):
+        inside = () if top.is_symlink() else os.walk(top)
+        files += [top, *(Path(parent, name) for parent, _, names in inside for name in names)]
+    found = {}
+    for file in sorted(files):
+        is_named = any(word.endswith(file.name) for word in words if "report" in word or "junit" in word)
+        if (is_named or file.suffix in (".xml", ".tap")) and file.exists() and file.resolve() == file:
+            status = file.stat()
+            if stat.S_ISREG(status.st_mode) and status.st_size <= OUTPUT_MB * 2**20:
+                found[file] = status.st_mtime_ns, status.st_size
+    return {file: status for file, status in found.items() if not folder.workspace.is_as_given(file)}
+
+
+def _require_program(run: Run, words: Words, project: Project) -> None:
+    """One that the spec names and that is not the project's own to make. No reply could mend that."""
+    asked = re.split(r"[\s;&|']+", launch.spelled_out(words, project))
+    for name in _NOT_FOUND.findall(run.output) if run.status == 127 else ():
+        is_made_here = "/" in name and not Path(name).is_absolute() and "node_modules" not in name
+        if name in asked and not is_made_here:
+            raise Unavailable(
+                f"The check `{shlex.join(words)}` needs `{name}`, which was not found. {how_to_get(name)}, "
+                "and have it on PATH. If it is there, add its folder to `read` under [sandbox]."
+            )

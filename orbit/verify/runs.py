@@ -1,0 +1,131 @@
+"""Keeps a sandbox ready, and carries out one job at a time in it."""
+
+import json
+import threading
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from orbit.contract.base import HITS_FILE
+from orbit.errors import Interrupted
+from orbit.events import Emit, Notice
+from orbit.settings import SandboxSettings
+from orbit.verify import jobs, workspace
+from orbit.verify.base import Project
+from orbit.verify.environment import Environment
+from orbit.verify.folder import Folder
+from orbit.verify.journal import Journal
+from orbit.verify.runner import layout
+from orbit.verify.sandbox import Confinement, Means, Sandbox
+from orbit.verify.watch import OUTPUT_MB, Ending, watch
+
+
+@dataclass(frozen=True)
+class Ended:
+    ending: Ending
+    journal: Journal
+    output: BinaryIO
+    stack: BinaryIO
+
+    def printed(self) -> str:
+        self.output.seek(0)
+        return self.output.read(OUTPUT_MB * 2**20).decode(errors="replace")
+
+
+class Runs:
+    def __init__(self, environment: Environment, settings: SandboxSettings, emit: Emit, means: Means) -> None:
+        self.environment = environment
+        self.is_closed = False
+        self.confinement = Confinement()
+        self._settings = settings
+        self._emit = emit
+        self._means = means
+        self._sandbox: Sandbox | None = None
+        self._readable: set[Path] = set()
+        self._warned = False
+        self._starting = threading.RLock()
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self._sandbox and self._sandbox.is_idle)
+
+    def allow(self, readable: Collection[Path]) -> None:
+        """A sandbox cannot be widened, so one that lacks any of these is replaced."""
+        if not self._readable.issuperset(readable):
+            self._readable.update(readable)
+            self.discard()
+
+    def fresh(self, project: Project, home: Mapping[str, workspace.Entry] | None = None) -> Folder:
+        """A sandbox's folder with this project in it, and nothing of an earlier job."""
+        folder = self._ready().folder
+        files = workspace.entries(project)
+        files[layout.INI] = jobs.ini(project)
+        folder.reset(files, home)
+        return folder
+
+    @contextmanager
+    def job(self, details: Mapping[str, object], project: Project, *, whole: bool) -> Iterator[Ended]:
+        """Run a job in the workspace as it stands. What it left can be read until the block ends."""
+        sandbox = self._sandbox
+        assert sandbox
+        folder = sandbox.folder
+        job = {
+            **details,
+            "work": str(folder.work),
+            "journal": str(folder.work / HITS_FILE),
+            "roots": [str(folder.work / root) for root in project.roots],
+            "lent": [str(self.environment.lent)] if self.environment.lent else [],
+            "memory_mb": self._settings.memory_mb,
+        }
+        with ExitStack() as files:
+
+            def create(path: Path) -> BinaryIO:
+                """Opened before the job and never again, as it could leave a link to a user's file there."""
+                workspace.remove(path)
+                return files.enter_context(path.open("x+b", buffering=0))
+
+            create(folder.box / layout.JOB).write(json.dumps(job).encode())
+            journal = Journal(create(folder.work / HITS_FILE))
+            output, stack = create(folder.box / layout.OUTPUT), create(folder.box / layout.STACK)
+            limit = self._settings.command_timeout_s if whole else self._settings.timeout_s
+            ending = watch(sandbox, journal, output, limit, whole=whole)
+            if self.is_closed:
+                raise Interrupted
+            yield Ended(ending, journal, output, stack)
+        if not ending.exit.reusable:
+            self.discard()
+
+    def stop(self) -> None:
+        """End every process, for good. Safe from any thread."""
+        with self._starting:
+            self.is_closed = True
+            sandbox = self._sandbox
+        if sandbox:
+            sandbox.kill()
+
+    def discard(self) -> None:
+        sandbox, self._sandbox = self._sandbox, None
+        if sandbox:
+            sandbox.close()
+
+    def _ready(self) -> Sandbox:
+        if self._sandbox and self.is_ready:
+            return self._sandbox
+        self.discard()
+        with self._starting:
+            if self.is_closed:
+                raise Interrupted
+            self._sandbox = sandbox = Sandbox(self.environment, self._settings, self._means, self._readable)
+        self.confinement = sandbox.wait_until_ready()
+        self._warn()
+        return sandbox
+
+    def _warn(self) -> None:
+        gaps = self.confinement.gaps()
+        if gaps and not self._warned:
+            self._warned = True
+            off = self._settings.backend == "none"
+            cause = "The sandbox is switched off" if off else "This system allows only part of the sandbox"
+            self._emit(Notice(f"{cause}, so generated code can: {'; '.join(gaps)}.", warning=True))
