@@ -3,6 +3,7 @@
 import json
 from contextlib import ExitStack
 
+from orbit.transcript import log_file
 from tests.knowledge.kb_support import jsonl, load
 from tests.support.project import fenced
 from tests.support.server import MODEL, ScriptedServer
@@ -86,7 +87,7 @@ class Climb(ExitStack):
         return self.project.build(*self.flags, *flags)
 
     def log(self):
-        return self.project.orbit("log", PATH, "--out", "out").stdout
+        return log_file(self.project.out, PATH).read_text()
 
     def _write(self, seen):
         if is_design(seen):
