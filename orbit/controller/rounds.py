@@ -56,7 +56,7 @@ class Rounds:
             if self._board.superseded or not self.has_rounds(path):
                 return
             fix = self._remembering.fix_for(owner, reopen) if feedback else ""
-            if (step := await self._climb(reopen, feedback)) is None:
+            if (step := await self._climb(reopen, feedback, fix)) is None:
                 return
             level, approach = step
             move = approach.move or self._remembering.next_move(path, model.name, first=approach.first)
@@ -73,7 +73,9 @@ class Rounds:
             raise
         await judge(answers)
         spent = total(entry for entry in site.gateway.entries[before:] if entry.task == path).usage.tokens
-        played = Played(owner, reopen, level, move, model.name, spent, _advice(guidance))
+        played = Played(
+            owner, reopen, level, move, model.name, spent, _advice(guidance), had_fix=not approach.framing
+        )
         failure = self._remembering.round_ended(played)
         history[history.index(begun)] = Round(level, move, failure, unchanged=not answers.novel)
         if not (error := self._error(owner, path)):
@@ -81,7 +83,7 @@ class Rounds:
         site.emit(RoundEnded(path, level, number, self._diff(path, fills, answers.fills), error))
 
     async def _climb(
-        self, reopen: Reopen, feedback: Mapping[HoleId, Feedback]
+        self, reopen: Reopen, feedback: Mapping[HoleId, Feedback], fix: str
     ) -> tuple[str, Approach] | None:
         board, path = self._board, reopen.path
         task, version = board.plan.tasks[path], board.sources.versions[path]
@@ -96,7 +98,7 @@ class Rounds:
             unfinished=partial(self._unfinished, path),
         )
         written = any(version.fills[hole] != task.contract.originals.get(hole) for hole in reopen.failures)
-        step = await self._ladder.climb(case, board.rounds[path], written=written)
+        step = await self._ladder.climb(case, board.rounds[path], written=written, remembered=bool(fix))
         board.superseded |= step is not None and step[1].superseded
         return None if board.superseded else step
 

@@ -43,7 +43,9 @@ RUNGS = (
 
 def configured(settings: LadderSettings) -> list[Rung]:
     known = {rung.level: rung for rung in RUNGS}
-    rungs = (replace(known[x], tries=settings.tries.get(x, known[x].tries)) for x in settings.order if x < "L2")
+    rungs = (
+        replace(known[x], tries=settings.tries.get(x, known[x].tries)) for x in settings.order if x < "L2"
+    )
     return [rung for rung in rungs if rung.tries]
 
 
@@ -57,6 +59,7 @@ class Ladder:
 
     def __init__(self, settings: LadderSettings, means: Means) -> None:
         self._rungs = configured(settings)
+        self._recalls = "L1.0" in settings.order
         self._means = means
         self._skipped_to: defaultdict[str, int] = defaultdict(int)
 
@@ -64,16 +67,23 @@ class Ladder:
         return self._place(path, history) < len(self._rungs)
 
     async def climb(
-        self, case: Case, history: Sequence[Round], *, written: bool
+        self, case: Case, history: Sequence[Round], *, written: bool, remembered: bool
     ) -> tuple[str, Approach] | None:
         """The level and the approach of the next round; None if all that is left is skipped.
 
         `written`: the asked code exists and fails, so a first try would throw away what is known.
+        `remembered`: memory has a fix. It gets a round at `L1.0` before anything is paid for, even a spare one.
         """
         path = case.task.path
         start = self._place(path, history)
         if written and not history and start == 0 and [x.level for x in self._rungs[:2]] == ["L0", "L1.0"]:
             start = 1
+        if (
+            remembered
+            and self._recalls
+            and all(rung.level not in ("L0", "L1.0") for rung in self._rungs[start:])
+        ):
+            return "L1.0", Approach()
         for place, rung in enumerate(self._rungs[start:], start):
             turn = Turn(rung.level, sum(past.level == rung.level for past in history))
             try:

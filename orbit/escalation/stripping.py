@@ -16,7 +16,7 @@ _BOLD = re.compile(r"(?<![\w)\]])\*\*(\S.*?)\*\*(?![\w(])")
 _BULLET = re.compile(r"\s*(?:(?:[-*+>]|\d+[.)])\s+)*")
 _DEFINITION = re.compile(
     r"\b(?:async +)?(?:def|fn|func) +(?:\(.*?\) *)?[\w.]+ *[(<\[].*|\bfunction\b\*? *\w*\(.*"
-    r"|\blambda\b[\w ,*=]*:.*|\bclass +\w+(?:\(.*\))?:(?= *$| +\w+ *[:=(]).*"
+    r"|\breturn not \S+|\blambda\b[\w ,*=]*:.*|\bclass +\w+(?:\(.*\))?:(?= *$| +\w+ *[:=(]).*"
     r"|\b(?:for +[\w, ]+ in|while|if|elif|with) +[^:`]+: +(?:return|yield|raise|[\w.\[\]]+ *[-+*/]?[=(]).*"
 )
 _STATEMENT = re.compile(
@@ -39,7 +39,8 @@ _SIGNS = re.compile(
     r"""[\w)\]'"][(\[]|[={}]|^\[.*[ ,:].*\]|[\w)\]'"](?:\*+|//|[+%<>&|^]+)[\w(\['"]"""
     r"""|\b\w{1,2}[-/]\d|\w/\d|\\n"""
 )
-_PLAIN_WORD = re.compile(r"[A-Za-z][A-Za-z'-]+[,.]?")
+_PLAIN_WORD = re.compile(r"[A-Za-z][\w'-]+[,.]?")
+_SENTENCE = re.compile(r"(?:[A-Za-z][\w'-]*[,.]? ){2,}[\w'-]+\.?")
 _NAMING = {"use", "the", "with", "not", "of", "than", "to", "by", "needs", "using"}
 _NAMED = {"operator", "instead", "rather"}
 """Beside these words an operator is spoken of, and not used."""
@@ -66,7 +67,7 @@ def _prose_lines(text: str) -> Iterator[str]:
         if under is not None and indent > under:
             continue
         content = _BULLET.sub("", line, count=1).strip()[:2000]
-        is_indented = indent >= 4 and content == line.strip()
+        is_indented = indent >= 4 and content == line.strip() and not _SENTENCE.fullmatch(content)
         is_code = is_indented or line.lstrip().startswith(">>>") or bool(_STATEMENT.match(content))
         under = indent if is_code or _DEFINITION.search(_SPAN.sub("", content)) else None
         if not is_code:
@@ -143,9 +144,9 @@ def _joins(words: list[str], index: int) -> bool:
         keywords = {"if", "else"} <= {*words[max(index - 6, 0) : index + 7]}
         is_generator = word == "for" and "in" in words[index + 2 : index + 4] and bool(_SIGNS.search(left))
         return (keywords and word in ("if", "else")) or is_generator
-    if not _OPERATOR.fullmatch(word) or left[-1] in _PUNCTUATION:
+    if not _OPERATOR.fullmatch(word) or word in ("--", "->") or left[-1] in _PUNCTUATION:
         return False
     if left.lower() in _NAMING or right.rstrip(_PUNCTUATION).lower() in _NAMED:
         return False
-    is_dash = word in ("-", "--", "->", ":") and all(map(_PLAIN_WORD.fullmatch, (left, right)))
+    is_dash = word == "-" and all(map(_PLAIN_WORD.fullmatch, (left, right)))
     return not is_dash or before == "return"

@@ -1,5 +1,7 @@
 """In each test the local model succeeds only once one rung's contribution is in its prompt."""
 
+import shutil
+
 import pytest
 
 from tests.support.climbing import ERROR, PATH, RIGHT, SPLIT, TWICE, WITH_HELPER, asked, ledger, levels
@@ -163,3 +165,13 @@ def test_order_and_tries_are_settings(climb):
     )
     assert levels(climb.build()) == ["L0", "L0", "L1.7", "L1.7", "L1.0"]
     assert "This hint did not help" in climb.advisor.requests[1].prompt
+
+
+def test_a_remembered_fix_comes_before_anything_that_is_paid_for(climb):
+    climb.configure("advisor", tries='"L1.0" = 0')
+    climb.needs = "still text"
+    assert levels(climb.build()) == ["L0", "L1.7"]
+    shutil.rmtree(climb.project.out)
+    climb.needs = "map(int"
+    second = climb.build()
+    assert (second.code, ledger(second), len(climb.advisor.requests)) == (0, LOCAL, 1)

@@ -42,6 +42,7 @@ def test_a_block_that_was_cut_off_goes_too():
         "return cents // 2",
         "return name.upper()",
         "return total - discount",
+        "return not items",
         "def halve(cents): return cents // 2",
         "lambda cents: cents >> 1",
         "sum(double(price) for price in prices)",
@@ -77,6 +78,13 @@ def test_a_one_liner_in_prose_goes(code, quote):
 )
 def test_words_names_and_short_calls_stay(advice):
     assert direction(advice, 200) == advice
+
+
+def test_the_wrapped_line_of_a_list_is_not_taken_for_code():
+    assert (
+        direction("1. Split it ->\n    then convert each word.", 200)
+        == "1. Split it ->\nthen convert each word."
+    )
 
 
 def test_an_answer_that_is_all_code_leaves_nothing():
