@@ -13,12 +13,13 @@ from orbit.contract.base import Fills, HoleId
 from orbit.controller.asking import Answers, Asker, Asking
 from orbit.controller.remembering import Played, Remembering
 from orbit.controller.site import Site
+from orbit.controller.telling import Telling
 from orbit.controller.triage import Reopen
-from orbit.escalation.base import Move, Round
+from orbit.escalation.base import Round
 from orbit.escalation.case import Approach, Case, Means
 from orbit.escalation.ladder import Ladder
-from orbit.events import RoundBegan, RoundEnded, Step
-from orbit.executor.prompts import Feedback, Guidance, Hint
+from orbit.events import RoundBegan, RoundEnded
+from orbit.executor.prompts import Feedback, Guidance
 from orbit.ledger.base import total
 from orbit.planner.planning import plan_of
 from orbit.store.amendments import Amendments
@@ -35,6 +36,7 @@ class Rounds:
         self._remembering = remembering
         self._asker = Asker(site)
         self._means = _means(site)
+        self._telling = Telling(site, self._means.hints, self._means.amendments)
         self._ladder = Ladder(site.settings.ladder, self._means)
         self._climbing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         """Under --jobs, two gates may reopen one file at once."""
@@ -52,7 +54,7 @@ class Rounds:
         site, path = self._site, reopen.path
         history, model = self._board.rounds[path], await site.gateway.model()
         async with self._climbing[path]:
-            before, feedback = len(site.gateway.entries), self._feedback(reopen)
+            before, feedback = len(site.gateway.entries), self._telling.feedback(reopen)
             if self._board.superseded or not self.has_rounds(path):
                 return
             fix = self._remembering.fix_for(owner, reopen) if feedback else ""
@@ -60,13 +62,13 @@ class Rounds:
                 return
             level, approach = step
             move = approach.move or self._remembering.next_move(path, model.name, first=approach.first)
-            feedback = self._to_show(path, feedback, approach, move)
-            guidance = self._guidance(path, approach, fix)
+            feedback = self._telling.to_show(path, feedback, approach, move)
+            guidance = self._telling.guidance(path, approach, fix)
             history.append(begun := Round(level, move, "unknown", unchanged=False))
         number, fills = len(history), self._board.sources.versions[path].fills
         site.emit(RoundBegan(path, level, number, tuple(dict.fromkeys(hole.name for hole in reopen.holes))))
         try:
-            how = Asking(level, move, await self._with_facts(path, feedback), guidance)
+            how = Asking(level, move, await self._telling.with_facts(path, feedback), guidance)
             answers = await self._asker.ask(reopen.holes, how)
         except BaseException:
             history.remove(begun)
@@ -107,49 +109,6 @@ class Rounds:
         tied = [*nx.bfs_tree(board.plan.graph, path), *nx.bfs_tree(board.plan.graph, path, reverse=True)]
         ours = (other for other in tied if not board.sources.versions[other].adopted_from)
         return [other for other in ours if other != path and other in board.scope and board.needs_work(other)]
-
-    def _feedback(self, reopen: Reopen) -> dict[HoleId, Feedback]:
-        board, version = self._board, self._board.sources.versions[reopen.path]
-        feedback = {}
-        for hole in reopen.holes:
-            item = board.rejected.get(hole)
-            if hole in reopen.failures and not (item and item.code):
-                item = Feedback.on(version.fills[hole], reopen.failures[hole].result.message)
-            if item is not None:
-                feedback[hole] = item
-        return feedback
-
-    def _to_show(
-        self, path: str, feedback: dict[HoleId, Feedback], approach: Approach, move: Move
-    ) -> dict[HoleId, Feedback]:
-        """Where the failure is all that says what is wanted, even a fresh sample is told of it."""
-        task, is_first = self._board.plan.tasks[path], not self._board.rounds[path]
-        is_reopened = task.is_test or (
-            is_first and (path == self._site.options.retry or task.existing is not None)
-        )
-        if move.feedback or (is_reopened and not approach.framing):
-            return feedback
-        if approach.symptoms or task.existing is not None:
-            return {hole: item.symptoms(path) for hole, item in feedback.items()}
-        return {}
-
-    async def _with_facts(self, path: str, feedback: Mapping[HoleId, Feedback]) -> dict[HoleId, Feedback]:
-        sources, told = self._board.sources, {}
-        for hole, item in feedback.items():
-            code = f"{sources.versions[path].rendered.text}\n{item.code}"
-            facts = await self._site.workers.library_facts(sources.project({}), item.error, code)
-            told[hole] = Feedback(item.code, f"{item.error}\n{facts}".strip())
-        return told
-
-    def _guidance(self, path: str, approach: Approach, fix: str) -> Guidance:
-        options = self._site.options
-        hints = [Hint(x.text, "retrieved" if x.retrieved else "advice") for x in self._means.hints.of(path)]
-        if design := self._means.amendments.latest(path):
-            hints.append(Hint(design.approach))
-        if fix and not approach.framing:  # a remembered fix shows code like that which failed
-            self._site.emit(Step(path, "a fix for this error is remembered", fix, "hint"))
-            hints.append(Hint(fix, "remembered"))
-        return Guidance(tuple(hints), approach.framing, options.hint if path == options.retry else "")
 
     def _error(self, owner: str, path: str) -> str:
         board = self._board

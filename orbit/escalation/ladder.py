@@ -72,7 +72,7 @@ class Ladder:
         """The level and the approach of the next round; None if all that is left is skipped.
 
         `written`: the asked code exists and fails, so a first try would throw away what is known.
-        `remembered`: memory has a fix. It gets a round at `L1.0` before anything is paid for, even a spare one.
+        `remembered`: memory has a fix. It gets a round, even a spare one, before anything is paid for.
         """
         path = case.task.path
         start = self._place(path, history)
