@@ -1,6 +1,7 @@
 """Finds the settings: flags beat `ORBIT_*` variables, which beat ./orbit.toml, which beats the user's."""
 
 import os
+import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -43,6 +44,8 @@ FLAGS = {
     "no_cloud": "budget.cloud",
     "kb": "knowledge.kb",
 }
+
+_NEEDS_AN_ADDRESS = r"search\.\w+|models\.(summarizer|advisor)\.(api_key_env|provider)"
 
 Approve = Callable[[str], bool]
 """Shown what ./orbit.toml asks for, says whether to allow it."""
@@ -88,7 +91,19 @@ def load_config(
         if value := os.environ.get(variable, "").strip():
             layers.append(_validated(variable, {key: value}))
     layers += [_flag(name, given) for name, given in flags.items() if given is not None]
-    return _merged(layers)
+    config = _merged(layers)
+    _require_addresses(config.sources)
+    return config
+
+
+def _require_addresses(sources: Mapping[str, str]) -> None:
+    """One file may give the address and another the rest, so this waits until they are merged."""
+    for key, source in sources.items():
+        section = key.rpartition(".")[0]
+        if re.fullmatch(_NEEDS_AN_ADDRESS, key) and f"{section}.base_url" not in sources:
+            raise refusal(
+                source, [f"{key} is set, but no address to use it at. Add base_url under [{section}]."]
+            )
 
 
 def _flag(name: str, given: object) -> Layer:
@@ -113,7 +128,8 @@ def _read(path: Path) -> Layer:
         raise UsageError(f"Cannot read the settings in {path}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
         raise refusal(path, [f"{error}. Mend the TOML there, and save the file as UTF-8."]) from None
-    values = dict(_flatten(_checked(str(path), data).model_dump(exclude_unset=True)))
+    given = _flatten(_checked(str(path), data).model_dump(exclude_unset=True))
+    values = {key: value for key, value in given if value != {}}
     if "sandbox.read" in values:
         values["sandbox.read"] = [_beside(path, folder) for folder in values["sandbox.read"]]
     if "knowledge.kb" in values:
@@ -139,7 +155,7 @@ def _checked(source: str, data: Mapping[str, object]) -> Settings:
 
 def _flatten(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in data.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and value:
             yield from _flatten(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value

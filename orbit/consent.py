@@ -44,12 +44,14 @@ def _rules(before: Settings) -> Iterator[tuple[str, Callable[[Any], object], str
 def widenings(values: Mapping[str, Any], before: Settings) -> list[str]:
     """A line for each of `values`, by dotted key, that asks for more than the user's own settings."""
     return [
-        f"  {key} = {_without_password(repr(value))} {effect}"
+        f"  {key} = {_shown(key, value)} {effect}"
         for pattern, applies, effect in _rules(before)
         for key, value in values.items()
         if fnmatchcase(key, pattern) and applies(value)
     ]
 
 
-def _without_password(shown: str) -> str:
-    return re.sub(r"(://[^/:@]*:)[^/]*@", r"\1****@", shown)
+def _shown(key: str, value: object) -> str:
+    if key.endswith("base_url"):
+        value = re.sub(r"(://[^/:@]*:)[^/?#]*@", r"\1****@", str(value), count=1)
+    return repr(value)

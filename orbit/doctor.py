@@ -1,23 +1,37 @@
 """`orbit doctor`: tries what a build will need, and says how to fix what is wrong."""
 
+import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast, get_args
 
-from orbit.errors import OrbitError
+from orbit.errors import OrbitError, UsageError
 from orbit.events import Emit
+from orbit.knowledge.database import stats
+from orbit.knowledge.search import search
+from orbit.knowledge.web import WebSearch
+from orbit.ledger.base import CLOUD_ROLES, Declined, Role, total
+from orbit.ledger.gateway import Gateway
+from orbit.ledger.prices import how_to_price, tariff_for
+from orbit.ledger.roles import reworded, settings_for
+from orbit.models.address import Address, parse_address
 from orbit.models.base import Model, Request
-from orbit.models.connect import connect
-from orbit.settings import Settings
+from orbit.models.connect import connect, read_key
+from orbit.models.providers import provider_at
+from orbit.models.weights import can_embed
+from orbit.settings import CloudSettings, Settings
+from orbit.text import count
 from orbit.verify.environment import prepare
 from orbit.verify.probe import probe
 from orbit.verify.tester import open_tester
 
 _ROOMY_WINDOW = 8192
 _SLOW_TOKENS_A_SECOND = 5
+_HINT_PROMPT_TOKENS = 1500
+_COMMON_ERROR = "TypeError: 'NoneType' object is not subscriptable"
 _OPENING = "```python\ndef largest(numbers: list[int]) -> int:\n"
 
 
@@ -29,13 +43,26 @@ class Diagnosis:
     fix: str = ""
 
 
-def examine(settings: Settings, python: Path | None, emit: Emit) -> Iterator[Diagnosis]:
-    parts = {"model": _model(settings, emit), "sandbox": _sandbox(settings, python, emit)}
+def examine(
+    settings: Settings, python: Path | None, emit: Emit, *, spend: bool = False
+) -> Iterator[Diagnosis]:
+    """Nothing is sent to a cloud role unless `spend` is set."""
+    parts = {
+        "model": _model(settings, emit),
+        "reviewer": _reviewer(settings, emit),
+        "sandbox": _sandbox(settings, python, emit),
+        "knowledge": _knowledge(settings.knowledge.kb),
+        "summarizer": _cloud_model(settings, "summarizer"),
+        "advisor": _cloud_model(settings, "advisor"),
+        "search": _search(settings),
+        "cloud": _cloud(settings, spend=spend),
+    }
     for subject, diagnoses in parts.items():
         try:
             yield from diagnoses
         except OrbitError as error:
-            yield Diagnosis("problem", subject, str(error))
+            role: Role = cast(Role, subject) if subject in get_args(Role) else "local"
+            yield Diagnosis("problem", subject, reworded(str(error), role))
 
 
 def _model(settings: Settings, emit: Emit) -> Iterator[Diagnosis]:
@@ -82,3 +109,92 @@ def _sandbox(settings: Settings, python: Path | None, emit: Emit) -> Iterator[Di
         for guarantee in probe(tester):
             found = guarantee.name if guarantee.holds else f"does not hold: {guarantee.name}"
             yield Diagnosis("ok" if guarantee.holds else "problem", "sandbox", found, guarantee.fix)
+
+
+def _reviewer(settings: Settings, emit: Emit) -> Iterator[Diagnosis]:
+    own = settings_for(settings, "reviewer")
+    if own and own != settings.models.local:
+        with closing(connect(own, emit)) as model:
+            yield Diagnosis("ok", "reviewer", f"{model.name}, on {model.description}")
+
+
+def _knowledge(kb: str | None) -> Iterator[Diagnosis]:
+    if kb is None:
+        fix = "Make one with `orbit kb import`, and name it with --kb or with kb under [knowledge]."
+        yield Diagnosis("note", "knowledge", "there is no database, so L1.5 is skipped", fix)
+        return
+    pairs = stats(Path(kb)).pairs
+    search(Path(kb), _COMMON_ERROR)  # raises if the index is damaged
+    found = f"{kb} holds {count(pairs, 'answer')}"
+    yield Diagnosis("ok" if pairs else "problem", "knowledge", found, "Fill it with `orbit kb import`.")
+
+
+def _cloud_model(settings: Settings, role: Role) -> Iterator[Diagnosis]:
+    own = settings_for(settings, role)
+    if not isinstance(own, CloudSettings):
+        return
+    name = own.model or "the server's model"
+    if own.base_url:
+        address = parse_address(own.base_url)
+        provider = provider_at(address, own.provider)
+        if provider and not own.model:
+            raise UsageError(f"Name one of {provider.label}'s models with --model.")
+        yield Diagnosis(
+            "ok", role, f"{name} at {address.root}" + (f" ({provider.label})" if provider else "")
+        )
+        yield from _key(role, address, own.api_key_env, needed=provider is not None)
+    tariff = tariff_for(own, name, embedded=not own.base_url and can_embed(name))
+    if not tariff.known:
+        yield Diagnosis("note", role, f"no price is known for {name}", how_to_price(role))
+        return
+    hint = tariff.worst(_HINT_PROMPT_TOKENS, settings.ladder.hint_tokens)
+    found = f"a hint for a prompt of {_HINT_PROMPT_TOKENS:,} tokens costs up to ${hint:.4f} ({tariff.source})"
+    fix = "That is more than the budget allows. Raise max_cost_usd under [budget]."
+    yield Diagnosis("ok" if hint <= settings.budget.max_cost_usd else "note", role, found, fix)
+
+
+def _search(settings: Settings) -> Iterator[Diagnosis]:
+    if settings.search.base_url:
+        with closing(WebSearch(settings.search)) as web:
+            yield Diagnosis("ok", "search", f"{web.name} at {web.address.root}, ${web.fee_usd:g} a search")
+            yield from _key("search", web.address, settings.search.api_key_env, needed=web.needs_key)
+
+
+def _key(role: Role, address: Address, variable: str | None, *, needed: bool) -> Iterator[Diagnosis]:
+    if read_key(variable):
+        yield Diagnosis("ok", role, f"{variable} holds a key")
+        if address.root.startswith("http:") and not address.loopback:
+            yield Diagnosis("note", role, "the key travels unencrypted", "Use an https:// address.")
+    elif needed and not address.loopback:
+        fix = reworded("Name the variable that holds it with api_key_env under [models.local].", role)
+        yield Diagnosis("problem", role, "it needs a key, and none is named", fix)
+
+
+def _cloud(settings: Settings, *, spend: bool) -> Iterator[Diagnosis]:
+    with closing(Gateway(settings, None, 0, 1, lambda _: None)) as gateway:
+        roles = [role for role in CLOUD_ROLES if not gateway.lacks(role)]
+        if not roles:
+            why = "none is configured" if settings.budget.cloud else "it is turned off"
+            yield Diagnosis("ok", "cloud", f"{why}, so no hint is bought")
+            return
+        yield Diagnosis("ok", "cloud", f"a run spends at most ${settings.budget.max_cost_usd:g}")
+        if spend:
+            yield from (asyncio.run(_tried(gateway, role)) for role in roles)
+        else:
+            fix = "`orbit doctor --try-cloud` sends each one short request, which you pay for."
+            yield Diagnosis("note", "cloud", "nothing was sent, so the addresses and keys are untried", fix)
+
+
+async def _tried(gateway: Gateway, role: Role) -> Diagnosis:
+    try:
+        if role == "search":
+            found = f"it found {count(len(await gateway.search_web(_COMMON_ERROR, '', '')), 'page')}"
+        else:
+            await gateway.complete(Request("", "Reply with the word OK.", 16, temperature=0.2), role)
+            found = "it answers"
+    except Declined as reason:
+        return Diagnosis("problem", role, str(reason))
+    cost = total(entry for entry in gateway.entries if entry.role == role).cost_usd
+    return Diagnosis(
+        "ok", role, f"{found}, at " + ("an unknown cost" if cost is None else f"a cost of ${cost:.6f}")
+    )

@@ -37,7 +37,8 @@ _ASSIGNMENT = re.compile(
     rf"""(?:(?P<sure>{_SURE_NAME}) | (?P<likely>token|auth|pwd|credentials?) | key)
     (?:\\?["']\]?)? (?::\ ?&?(?:str|bytes|final|secretstr|optional)[\w\[\]|\ ]{{0,20}}+(?==))?
     (?P<sign>[ \t]{{0,40}}+ (?:[=!:]=|=>|[=:]) [ \t]{{0,40}}+ | (?<=["']),\ (?=["']))
-    (?: [rb]? (?P<quote>\\?["']) (?![\s),\]]) (?P<quoted>(?:(?!(?P=quote))(?:\\.|.)){{1,4000}}+) (?P=quote)
+    (?: [rb]? (?P<quote>\\?["']) (?![\s),\]}};:]|[+.%](?![\w+/]{{16}}))  # not one that ends a string
+        (?P<quoted>(?:(?!(?P=quote))(?:\\.|.)){{1,4000}}+) (?P=quote)
       | (?P<bare>[^\s"'`,;&()\[\]{{}}<>\\=]{{1,4000}}+=*+) (?![(\[]) )""",
     re.VERBOSE | re.IGNORECASE,
 )

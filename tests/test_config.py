@@ -37,6 +37,15 @@ def test_flags_beat_variables_beat_the_project_beats_the_user(monkeypatch):
         ('[models.local]\nmodle = "x"', 'models.local.modle: unknown key "modle". Did you mean "model"?'),
         ("[sandbox]\ntimeout_s = -1", "sandbox.timeout_s: Input should be greater than 0"),
         ("[sandbox]\nbackend = none", "line 2"),
+        ("[ladder.tries]\nL1.6 = 4", 'ladder.tries: "L1.6" is no level. The levels are L0, L1.0,'),
+        ("[ladder.tries]\nL1.0 = -1", "ladder.tries.L1.0: Input should be greater than or equal to 0"),
+        ('[ladder]\norder = ["L0", "L0"]', "L0 is listed twice"),
+        ("[memory]\nmoves = []", 'list "whole" or "function"'),
+        ("[budget]\nmax_cost = 1", 'Did you mean "max_cost_usd"?'),
+        ("[budget]\nmax_cost_usd = inf", "budget.max_cost_usd: Input should be a finite number"),
+        ("[models.advisor]\nprice = { input = 1 }", "models.advisor.price.output: this key is required"),
+        ('[models.advisor]\nprovider = "zai"', "Add base_url under [models.advisor]"),
+        ("[search]\nresults = 2", "Add base_url under [search]"),
     ],
 )
 def test_a_bad_file_names_the_place(text, message):
@@ -60,6 +69,12 @@ def test_a_bad_variable_is_named(monkeypatch):
         '[sandbox]\nenv = ["TOKEN"]',
         '[models.local]\napi_key_env = "TOKEN"',
         '[models.local]\nbase_url = "http://localhost@models.example"',
+        '[models.advisor]\nbase_url = "https://models.example"',
+        '[models.reviewer]\napi_key_env = "TOKEN"',
+        '[search]\nbase_url = "search.example"',
+        '[sandbox]\nwrapper = ["env"]',
+        "[sandbox]\nallow_ports = [5432]",
+        "[budget]\nmax_cost_usd = 5",
     ],
 )
 def test_a_project_file_that_widens_needs_a_yes_once_for_its_content(text):
@@ -69,6 +84,52 @@ def test_a_project_file_that_widens_needs_a_yes_once_for_its_content(text):
     named = load_config({}, Path("orbit.toml"), refuse)
     assert load_config({}, None, lambda shown: text.split()[1] in shown) == named
     assert load_config({}, None, refuse) == named
-    Path("orbit.toml").write_text(f"{text}\ntimeout_s = 99")
+    Path("orbit.toml").write_text(f"{text}\n[executor]\nmends = false")
     with pytest.raises(UsageError, match="--yes"):
         load_config({}, None, refuse)
+
+
+@pytest.mark.parametrize(
+    ("text", "asks"),
+    [
+        ("[budget]\nmax_cost_usd = 0.2", True),
+        ("[budget]\nmax_tokens = 2000", True),
+        ("[budget]\ncloud = true", True),
+        ("[models.advisor]\nprice = { input = 0, output = 0 }", True),
+        ('[models.advisor]\nmodel = "dearer"', True),
+        ("[budget]\nmax_cost_usd = 0.05\nmax_tokens = 500", False),
+        ('[models.summarizer]\nbase_url = "localhost:1"\nprice = { input = 0, output = 0 }', False),
+    ],
+)
+def test_a_project_file_cannot_get_round_the_users_budget_unasked(text, asks):
+    user_file().parent.mkdir()
+    user_file().write_text(
+        '[budget]\nmax_cost_usd = 0.1\nmax_tokens = 1000\ncloud = false\n[models.advisor]\nmodel = "cheap"'
+    )
+    Path("orbit.toml").write_text(text)
+    shown = []
+    load_config({}, None, lambda text: not shown.append(text))
+    assert bool(shown) is asks
+
+
+@pytest.mark.parametrize("key", ["L1.0", '"L1.0"'])
+def test_a_level_is_a_key_with_or_without_quotes_and_merges_across_files(key):
+    user_file().parent.mkdir()
+    user_file().write_text('[ladder.tries]\n"L1.0" = 9\n"L1.8" = 2')
+    Path("orbit.toml").write_text(f"[ladder.tries]\n{key} = 4\nL1.5 = 0\nL2 = 3")
+    config = load_config({}, None, refuse)
+    assert config.settings.ladder.tries == {"L1.0": 4, "L1.5": 0, "L1.8": 2, "L2": 3}
+    assert ("ladder.tries.L1.0", 4, "orbit.toml") in config.rows()
+
+
+def test_the_budgets_flags_and_those_that_were_not_given():
+    Path("orbit.toml").write_text("[budget]\ncloud = false")
+    absent = {"max_cost": None, "no_cloud": False, "review_model": ""}
+    assert load_config(absent, None, refuse) == load_config({}, None, refuse)
+    Path("orbit.toml").unlink()
+    flags = {"max_cost": 0, "max_tokens": 9, "no_cloud": True, "review_model": "critic"}
+    settings = load_config(flags, None, refuse).settings
+    assert dict(settings.budget) == {"max_cost_usd": 0, "max_tokens": 9, "cloud": False}
+    assert settings.models.reviewer.model == "critic"
+    with pytest.raises(UsageError, match="--max-cost"):
+        load_config({"max_cost": -1}, None, refuse)

@@ -63,6 +63,8 @@ def test_a_secret_goes_and_its_surroundings_stay(around, secret):
         "sorted(rows, key=operator.itemgetter(1)); max_tokens=4096",
         "Basic authentication is described in sk-learn-style-documentation",
         "KeyError: 'token'",
+        '[{"ask": "Password:"}, {"ask": "Again"}]',
+        'line = "password="+word+"&next"',
     ],
 )
 def test_ordinary_code_is_left_alone(code):

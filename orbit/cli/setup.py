@@ -3,6 +3,8 @@
 import json
 import os
 import re
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -32,15 +34,19 @@ def doctor(
     context_window: shared.Window = None,
     config: shared.ConfigFile = None,
     python: shared.Python = None,
+    kb: Annotated[Path | None, typer.Option(metavar="FILE", help="The knowledge database to check.")] = None,
+    try_cloud: Annotated[
+        bool, typer.Option("--try-cloud", help="Send each cloud role one short request, which is billed.")
+    ] = False,
     yes: shared.Yes = False,
 ) -> None:
-    """Check the server, the model and the sandbox, and say how to fix each problem."""
+    """Check the model, the sandbox, the knowledge database and the keys, and say how to fix problems."""
     from orbit.doctor import examine
 
-    flags = {"base_url": base_url, "model": model, "context_window": context_window}
+    flags = {"base_url": base_url, "model": model, "context_window": context_window, "kb": kb}
     settings, healthy = shared.configuration(flags, config, yes=yes).settings, True
     with Terminal() as terminal:
-        for result in examine(settings, python, terminal):
+        for result in examine(settings, python, terminal, spend=try_cloud):
             say(f"{result.grade:<8}{result.subject}: {result.found}")
             if result.grade != "ok" and result.fix:
                 say(f"{'':<8}{result.fix}")

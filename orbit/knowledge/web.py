@@ -66,6 +66,7 @@ class WebSearch:
         self._engine = ZAI if provider and provider.name == "zai" else SEARXNG
         self._transport = Transport(self.address, read_key(settings.api_key_env))
         self.name = self._engine.name
+        self.needs_key = self._engine is ZAI
         self.fee_usd = self._engine.fee_usd if settings.price_usd is None else settings.price_usd
 
     def search(self, query: str, meter: Meter) -> list[Page]:
@@ -78,6 +79,8 @@ class WebSearch:
             answer = self._transport.fetch(url, body, self._settings.timeout_s)
             raise_if_error(answer)
             usage = Usage(requests=1)
+            if not dig(answer, self._engine.results) and dig(answer, "unresponsive_engines"):
+                raise Fault("the engines behind it did not answer")
         except Fault as fault:
             usage = Usage(requests=1, estimated=True) if isinstance(fault, TimedOut) else usage
             raise self._explain(fault) from fault
@@ -105,7 +108,8 @@ class WebSearch:
         )
 
     def _explain(self, fault: Fault) -> Unavailable:
-        advice = (fault.status == 403 and self._engine.if_forbidden) or advice_for(fault)
+        forbidden = fault.status == 403 and self._engine.if_forbidden
+        advice = forbidden or advice_for(fault, hosted=self._engine is ZAI and fault.passing)
         said = f"{self.name} at {self.address.root} failed: {self._transport.presentable(fault)}. {advice}"
         return Filtered(said) if fault.filtered else Unavailable(said)
 

@@ -169,8 +169,8 @@ class Gateway:
             if (stored := records.paid_answer(self._db, key)) is not None:
                 self._emit(Step(task, f"reusing what the {role} answered before; nothing was sent"))
                 return json.loads(stored)
-            if answer := await buy():
-                records.keep_paid_answer(self._db, key, json.dumps(answer))
+            answer = await buy()
+            records.keep_paid_answer(self._db, key, json.dumps(answer))
             return answer
 
     @contextmanager

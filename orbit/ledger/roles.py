@@ -21,7 +21,11 @@ def settings_for(settings: Settings, role: Role) -> ModelSettings | None:
     local, reviewer = settings.models.local, settings.models.reviewer
     if role in ("summarizer", "advisor"):
         own: ModelSettings | None = getattr(settings.models, role)
-        return own if own and (own.base_url or own.model) else None
+        if own is None or not (own.base_url or own.model):
+            return None
+        if own.base_url or "timeout_s" in own.model_fields_set:
+            return own
+        return own.model_copy(update={"timeout_s": local.timeout_s})  # It runs here, and as slowly.
     if role == "search":
         return None
     if role == "local" or reviewer is None:

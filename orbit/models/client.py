@@ -147,17 +147,24 @@ class ServedModel:
             if self._transport.closed.is_set():
                 raise Fault("the connection was closed")
             meter.sending(url, headers, body)
+            accepted = False
             try:
                 with self._transport.exchange(url, body, headers, self._timeout_s) as (messages, deadline):
+                    accepted = self._profile.hosted
                     stream.read(self._chunks(messages), deadline)
-            except TimedOut:
-                stream.abandoned = True
+            except Fault as fault:
+                stream.abandoned = isinstance(fault, TimedOut) or (accepted and not fault.status)
                 raise
 
     def _chunks(self, messages: Iterator[Any]) -> Iterator[Chunk]:
         for message in messages:
-            raise_if_error(message)
-            yield self._profile.dialect.chunk(message)
+            chunk = self._profile.dialect.chunk(message)
+            try:
+                raise_if_error(message)
+            except Fault:
+                yield replace(chunk, text="", reasoning="", finish="")  # What failed may still be billed.
+                raise
+            yield chunk
 
     def _room_to_think(self, request: Request) -> int:
         """Thinking counts against the output cap, so it gets tokens of its own beside the answer's."""
@@ -209,7 +216,8 @@ class ServedModel:
         if fault.overflow:
             return self._too_long(said)
         kind = Filtered if fault.filtered else Unavailable
-        return kind(f"{self._where} could not run {self.name}: {said}. {advice_for(fault)}")
+        advice = advice_for(fault, hosted=self._profile.hosted)
+        return kind(f"{self._where} could not run {self.name}: {said}. {advice}")
 
     def _too_long(self, evidence: str) -> PromptTooLong:
         return PromptTooLong(
@@ -223,9 +231,9 @@ class ServedModel:
             self._emit(notice)
 
 
-def advice_for(fault: Fault) -> str:
+def advice_for(fault: Fault, *, hosted: bool = False) -> str:
     if isinstance(fault, Unreachable):
-        return "Start the server, or correct --base-url."
+        return "Check the network, and --base-url." if hosted else "Start the server, or correct --base-url."
     if isinstance(fault, TimedOut):
         return "On a slow machine, raise timeout_s under [models.local] in orbit.toml."
     if fault.out_of_credit:
@@ -236,6 +244,8 @@ def advice_for(fault: Fault) -> str:
         return "Check the key: api_key_env under [models.local] in orbit.toml names its variable."
     if fault.status in (404, 405) or 300 <= fault.status < 400:
         return "Check --base-url and --model."
+    if hosted:
+        return "Try again later." if fault.passing else "Check --model."
     return "See the server's log, then run the command again."
 
 

@@ -57,7 +57,7 @@ class Stream:
         self._completion_tokens = self._cached_tokens = self._reasoning_tokens = 0
         self.billed_usd: float | None = None
         self.abandoned = False
-        """ORBIT hung up on a server that was still at work, which bills the prompt all the same."""
+        """The connection ended while the server was at work, so the prompt is billed all the same."""
 
     def read(self, chunks: Iterator[Chunk], deadline: Deadline) -> None:
         try:
