@@ -25,10 +25,10 @@ def refusal(source: object, problems: Iterable[str]) -> UsageError:
 
 
 def explain(error: ValidationError, root: type[BaseModel]) -> list[str]:
-    lines = []
+    lines: list[str] = []
     for item in error.errors():
         place = item["loc"]
-        if item["type"] == "extra_forbidden":
+        if item["type"] == "extra_forbidden" and len(lines) < _MOST_SHOWN:
             known = _keys_at(root, place[:-1])
             fix = suggestion(str(place[-1]), known) or f" The keys here are: {', '.join(known)}."
             message = f'unknown key "{place[-1]}".{fix}'

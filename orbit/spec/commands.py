@@ -56,5 +56,6 @@ def _runnable(words: tuple[str, ...]) -> tuple[str, ...]:
     return words
 
 
+_Written = str | list[str | list[str | int]]
 _Command = Annotated[tuple[str, ...], BeforeValidator(_words), AfterValidator(_runnable)]
-Commands = Annotated[tuple[_Command, ...], BeforeValidator(_commands)]
+Commands = Annotated[tuple[_Command, ...], BeforeValidator(_commands, json_schema_input_type=_Written)]

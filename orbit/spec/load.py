@@ -1,5 +1,8 @@
 """Reads a spec file into a `Spec`, or says where it is wrong."""
 
+import json
+import re
+import textwrap
 from collections import Counter
 from pathlib import Path
 
@@ -7,17 +10,21 @@ import jsonyx
 import jsonyx.allow
 from pydantic import ValidationError
 
+from orbit.contract.languages import language_of
 from orbit.errors import UsageError
 from orbit.spec.schema import SPEC_VERSION, Spec
 from orbit.validation import explain, refusal
 
 MAX_BYTES = 32_000_000
+MAX_INTERFACE_BYTES = 2_000_000
+MAX_KEYS = 1000
+COMMENT_KEY = re.compile(r"^(//|#|[_$]comment)")
 
 
 def load_spec(path: Path) -> Spec:
     data = _parse(path)
     version = data.get("spec_version") if isinstance(data, dict) else None
-    if isinstance(version, int) and version > SPEC_VERSION:
+    if re.fullmatch(r"\d{1,9}(\.\d+)?", str(version)) and float(str(version)) >= SPEC_VERSION + 1:
         problem = f"spec_version: this ORBIT reads version {SPEC_VERSION}, not {version}. Upgrade ORBIT."
         raise refusal(path, [problem])
     try:
@@ -26,19 +33,41 @@ def load_spec(path: Path) -> Spec:
         raise refusal(path, explain(error, Spec)) from None
 
 
+def read_interface(source: Path) -> str:
+    """Raises OSError, or a ValueError that says what to do."""
+    content = _content(source, MAX_INTERFACE_BYTES, "Split it into several files.")
+    try:
+        return content.decode(json.detect_encoding(content)).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line} of {source.name} is not UTF-8. Save the file as UTF-8.") from None
+
+
+def tidy_interface(path: str, text: str) -> str:
+    """Code loses its margin and its carriage returns. In other files they may be meant."""
+    if path.endswith(".py") or language_of(path):
+        text = textwrap.dedent(text.replace("\r\n", "\n"))
+    return text if not text or text.endswith("\n") else f"{text}\n"
+
+
+def _content(path: Path, limit: int, fix: str) -> bytes:
+    with path.open("rb") as file:
+        content = file.read(limit + 1)
+    if len(content) > limit:
+        raise ValueError(f"it is over {limit // 10**6} MB. {fix}")
+    return content
+
+
 def _parse(path: Path) -> object:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(
-                f'it is over {MAX_BYTES // 10**6} MB. Move interfaces out with "interface_file".'
-            )
+        content = _content(path, MAX_BYTES, 'Move interfaces out with "interface_file".')
         allow = jsonyx.allow.COMMENTS | jsonyx.allow.TRAILING_COMMA
-        return jsonyx.read(path, allow=allow, hooks={"object": _without_duplicates})
+        return jsonyx.loads(content, allow=allow, hooks={"object": _object})
     except OSError as error:
         raise UsageError(f"Cannot read the spec {path}: {error.strerror}. Name a spec.json file.") from None
     except SyntaxError as error:
         place = f"line {error.lineno}, column {error.offset}"
-        problem = f"{place}: {error.msg}. Mend the JSON there, and save the file as UTF-8."
+        problem = f"{place}: {error.msg}. {_fix(error.msg)}"
     except RecursionError:
         problem = "it is nested too deeply to be a spec. Check its brackets."
     except ValueError as error:
@@ -46,7 +75,18 @@ def _parse(path: Path) -> object:
     raise refusal(path, [problem])
 
 
-def _without_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
+def _fix(complaint: str) -> str:
+    if "escape" in complaint:
+        return "In JSON a backslash is written twice; in a path, a forward slash will do."
+    if "Unterminated string" in complaint:
+        return "Close the quote on that line. Write a text of several lines as a list of lines."
+    return "Mend the JSON there, and save the file as UTF-8."
+
+
+def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if len(pairs) > MAX_KEYS:
+        raise ValueError(f"one object has over {MAX_KEYS:,} keys. Check that this file is a spec.")
+    pairs = [pair for pair in pairs if not COMMENT_KEY.match(pair[0])]
     data = dict(pairs)
     if len(data) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)

@@ -1,97 +1,26 @@
-"""The fields of `spec.json`. Values are normalised here, so that later stages see one spelling."""
+"""The fields of `spec.json`. Their descriptions are what an editor shows."""
 
-import posixpath
 import re
-from typing import Annotated, Self
+from typing import Self
 
-from packaging.requirements import InvalidRequirement, Requirement
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PositiveInt,
-    field_validator,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator, model_validator
 
 from orbit.spec.commands import Commands
+from orbit.spec.values import (
+    AnyPath,
+    InnerPath,
+    Names,
+    Option,
+    Paths,
+    QualifiedNames,
+    Requirements,
+    Selectors,
+    Sentences,
+    Text,
+)
 
 SPEC_VERSION = 1
 MAX_FILES = 10_000
-_RESERVED = {".orbit", ".git"}
-
-
-def _slashes(text: str) -> str:
-    path = text.strip().replace("\\", "/")
-    if not path or re.search(r"[\x00-\x1f]", path):
-        raise ValueError(f"{text!r} is not a path. Write one such as pkg/module.py, with forward slashes.")
-    return posixpath.normpath(path)
-
-
-def _inside(text: str) -> str:
-    path = _slashes(text)
-    parts = path.split("/")
-    if parts[0] in ("", "..", "~") or re.match(r"[A-Za-z]:", path):
-        raise ValueError(f'"{text}" leaves the output folder. Write a relative path without "..".')
-    if path == ".":
-        raise ValueError(f'"{text}" is the whole folder. Name a file or folder inside it.')
-    if reserved := _RESERVED.intersection(part.lower() for part in parts):
-        raise ValueError(f'"{text}" is inside {min(reserved)}, which is reserved. Choose another path.')
-    if any(len(part.encode()) > 240 for part in parts):
-        raise ValueError("this name is too long for a file system. Shorten it.")
-    return path
-
-
-def _selector(text: str) -> str:
-    path, separator, rest = text.strip().partition("::")
-    return _inside(path) + separator + rest
-
-
-def _requirement(text: str) -> str:
-    fix = 'Give a name and a version only, such as "httpx>=0.27".'
-    try:
-        requirement = Requirement(text)
-    except InvalidRequirement:
-        raise ValueError(f'"{text}" is not a requirement. {fix}') from None
-    if requirement.url or requirement.name.endswith((".whl", ".zip", ".tar.gz")):
-        raise ValueError(f'"{text}" names a URL or a file. {fix}')
-    return str(requirement)
-
-
-def _qualified(text: str) -> str:
-    if not all(part.replace("$", "_").isidentifier() for part in text.strip().split(".")):
-        raise ValueError(f'"{text}" is not a qualified name. Write one such as "parse" or "Ledger.add".')
-    return text.strip()
-
-
-def _identifier(text: str) -> str:
-    if not text.strip().replace("$", "_").isidentifier():
-        raise ValueError(f'"{text}" is not a name that a module can define. List one bare name an entry.')
-    return text.strip()
-
-
-def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-def _as_text(value: object) -> object:
-    if isinstance(value, list) and all(isinstance(line, str) for line in value):
-        return "\n".join(value)
-    return value
-
-
-def _as_option(value: object) -> object:
-    return str(value) if isinstance(value, int | float) else _as_text(value)
-
-
-_Listed = BeforeValidator(_as_list)
-Text = Annotated[str, BeforeValidator(_as_text)]
-InnerPath = Annotated[str, AfterValidator(_inside)]
-Paths = Annotated[tuple[InnerPath, ...], _Listed]
-Selectors = Annotated[tuple[Annotated[str, AfterValidator(_selector)], ...], _Listed]
-Requirements = Annotated[tuple[Annotated[str, AfterValidator(_requirement)], ...], _Listed]
 
 
 class _Object(BaseModel):
@@ -106,18 +35,22 @@ class _Object(BaseModel):
 
 
 class FileSpec(_Object):
-    path: InnerPath
-    purpose: Text = ""
-    interface: Text | None = None
-    interface_file: Annotated[str, AfterValidator(_slashes)] | None = None
-    exports: Annotated[tuple[Annotated[str, AfterValidator(_identifier)], ...], _Listed] = ()
-    depends_on: Paths = ()
-    tests: Selectors = ()
-    edit: Annotated[tuple[Annotated[str, AfterValidator(_qualified)], ...], _Listed] = ()
-    check: Commands = ()
-    doctests: bool = True
-    risk: float | None = None
-    max_lines: PositiveInt = 200
+    """One file to write or to change."""
+
+    path: InnerPath = Field(description="Relative, inside the output folder.")
+    purpose: Text = Field(
+        default="", description="What the file is for; for one that exists, what to change."
+    )
+    interface: Text | None = Field(default=None, description="Source with holes, as a string or its lines.")
+    interface_file: AnyPath | None = Field(default=None, description="A file that holds the interface.")
+    exports: Names = Field(default=(), description="Names that the file must define.")
+    depends_on: Paths = Field(default=(), description="Files whose stubs the model sees, built first.")
+    tests: Selectors = Field(default=(), description="pytest paths or node ids that gate this file.")
+    edit: QualifiedNames = Field(default=(), description="With base: the functions to rewrite or add.")
+    check: Commands = Field(default=(), description="Commands that gate this file, each a list of words.")
+    doctests: bool = Field(default=True, description="Whether the interface's doctests gate the file.")
+    risk: float | None = Field(default=None, description="Replaces the risk score. The riskiest goes first.")
+    max_lines: PositiveInt = Field(default=200, description="The size that the file is planned for.")
 
     @model_validator(mode="after")
     def _one_interface(self) -> Self:
@@ -134,20 +67,22 @@ class FileSpec(_Object):
 
 
 class Spec(_Object):
-    json_schema: str | None = Field(default=None, alias="$schema")
-    spec_version: PositiveInt = SPEC_VERSION
-    name: str
-    description: Text = ""
-    conventions: Annotated[tuple[str, ...], _Listed] = ()
-    requirements: Requirements = ()
-    test_requirements: Requirements = ()
-    base: Annotated[str, AfterValidator(_slashes)] | None = None
-    files: tuple[FileSpec, ...] = ()
-    given: Paths = ()
-    tests: Selectors = ()
-    holdout_tests: Selectors = ()
-    deselect: Selectors = ()
-    pytest_options: dict[str, Annotated[str, BeforeValidator(_as_option)]] = Field(default_factory=dict)
+    """A project for ORBIT to build, or a change to one."""
+
+    json_schema: str | None = Field(default=None, alias="$schema", description="This schema, for editors.")
+    spec_version: PositiveInt = Field(default=SPEC_VERSION, description="The version of this format.")
+    name: str = Field(description="The output goes to build/NAME by default.")
+    description: Text = Field(default="", description="What the project does. Files can be drafted from it.")
+    conventions: Sentences = Field(default=(), description="Standing rules, which are in every prompt.")
+    requirements: Requirements = Field(default=(), description="Packages that the code may import.")
+    test_requirements: Requirements = Field(default=(), description="Packages that only the tests import.")
+    base: AnyPath | None = Field(default=None, description="A folder of existing code to change in place.")
+    files: tuple[FileSpec, ...] = Field(default=(), description="The files to write or to change.")
+    given: Paths = Field(default=(), description="Files or folders that are copied as they are.")
+    tests: Selectors = Field(default=(), description="pytest paths or node ids that gate the whole project.")
+    holdout_tests: Selectors = Field(default=(), description="Run at the end only; never shown to a model.")
+    deselect: Selectors = Field(default=(), description="Node ids of tests to leave out.")
+    pytest_options: dict[str, Option] = Field(default_factory=dict, description="pytest's ini options.")
 
     @field_validator("name")
     @classmethod
@@ -157,12 +92,12 @@ class Spec(_Object):
             raise ValueError(f'{name!r} cannot be a folder\'s name. Use a plain one, such as "ledger".')
         return name
 
-    @field_validator("files", mode="before")
+    @field_validator("files", mode="before", json_schema_input_type=FileSpec | list[FileSpec])
     @classmethod
-    def _not_too_many(cls, files: object) -> object:
+    def _listed(cls, files: object) -> object:
         if isinstance(files, list | tuple) and len(files) > MAX_FILES:
             raise ValueError(f"lists {len(files):,} files, and the limit is {MAX_FILES:,}. Split the spec.")
-        return files
+        return [files] if isinstance(files, dict) and "path" in files else files
 
     @model_validator(mode="after")
     def _something_to_build(self) -> Self:

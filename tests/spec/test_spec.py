@@ -4,6 +4,7 @@ import pytest
 
 from orbit.errors import UsageError
 from orbit.planner.planning import load_plan
+from orbit.spec.schema import FileSpec
 
 
 def spec(*files, **fields):
@@ -44,6 +45,20 @@ REFUSED = {
     "interface": (spec({"path": "a.py", "interface": ["x = 1", "def f(:"]}), "line 2"),
     "two interfaces": (spec({"path": "a.py", "interface": "", "interface_file": "b"}), "Keep one"),
     "outside": (spec({"path": "a.txt", "interface_file": "../secret"}), "leads out of the spec's folder"),
+    "newer, as text": (spec(spec_version="2"), "Upgrade ORBIT"),
+    "one backslash": ('{"name": "a", "files": [{"path": "p\\a.py"}]}', "a backslash is written twice"),
+    "lines in a string": ('{"name": "a", "description": "b\nc"}', "as a list of lines"),
+    "many files": (spec(*[{}] * 10_001), "the limit is 10,000"),
+    "long list": (spec(given=[0] * 100_001), "the limit is 100,000"),
+    "many keys": (spec(**dict.fromkeys(map(str, range(1001)))), "over 1,000 keys"),
+    "large": (" " * 32_000_001, "over 32 MB"),
+    "edit": (spec({"path": "a.py", "edit": ["def f()"]}), "not a qualified name"),
+    "dollar": (spec({"path": "a.py", "exports": ["$"]}), "a Python module can define"),
+    "shell line": (spec({"path": "a.js", "check": "make && make test"}), "no shell runs"),
+    "shell word": (spec({"path": "a.js", "check": [["make", "|", "tee"]]}), "needs a shell"),
+    "variable": (spec({"path": "a.js", "check": "CI=1 npm test"}), 'Put "env" before it'),
+    "ambiguous": (spec({"path": "a.js", "check": ["make", "npm test"]}), "one command or several"),
+    "no program": (spec({"path": "a.js", "check": [[]]}), "names no program"),
     "url": (spec(requirements=["x @ https://packages.example/x.whl"]), "a name and a version only"),
     "option": (spec(requirements=["--index-url=x"]), "is not a requirement"),
 }
@@ -66,6 +81,20 @@ def test_a_spec_as_people_save_it_equals_a_clean_one(tmp_path, encoding):
     (tmp_path / "clean.json").write_text(clean)
     (tmp_path / "typed.json").write_bytes(typed.encode(encoding))
     assert load_plan(tmp_path / "typed.json").spec == load_plan(tmp_path / "clean.json").spec
+
+
+@pytest.mark.parametrize(
+    ("written", "commands"),
+    [
+        ("node --test 'my test.js'", [("node", "--test", "my test.js")]),
+        (["go", "test"], [("go", "test")]),
+        (["node", "-e", "a && b"], [("node", "-e", "a && b")]),
+        (["go vet", "go test"], [("go", "vet"), ("go", "test")]),
+        ([["make", "-j", 2], "go test"], [("make", "-j", "2"), ("go", "test")]),
+    ],
+)
+def test_check_commands_may_be_written_in_several_ways(written, commands):
+    assert list(FileSpec(path="a.js", check=written).check) == commands
 
 
 def test_tests_bring_their_conftest_and_holdouts_stay_apart(tmp_path):
