@@ -6,6 +6,7 @@ from collections import Counter
 from orbit.memory.learning import with_past_failures
 from orbit.memory.log import DEFAULT_PATH, FailureLog
 from orbit.planner.planning import load_plan
+from tests.support.climbing import Climb, levels
 from tests.support.project import fenced
 
 REMEMBERED = "was fixed before"
@@ -68,6 +69,23 @@ def test_a_librarys_error_gets_the_fix_from_another_project(project):
     assert records(project)[-1]["round"]["recalled"]["helped"]
 
 
+def test_a_second_build_reuses_a_paid_hint_for_fewer_tokens_and_no_cloud(project):
+    def tokens(built, where):
+        return built.json["usage"][where]["prompt_tokens"] + built.json["usage"][where]["completion_tokens"]
+
+    with Climb(project) as climb:
+        climb.configure("advisor")
+        climb.needs = "The words are still text."
+        first = climb.build()
+        project.out.rename(project.folder / "before")  # and with it the cache of paid hints
+        second = climb.build()
+    assert (first.code, levels(first)) == (0, ["L0", "L1.0", "L1.7"])
+    assert (second.code, levels(second)) == (0, ["L0", "L1.0"])
+    assert tokens(second, "local") < tokens(first, "local")
+    assert tokens(first, "cloud") > tokens(second, "cloud") == 0
+    assert len(climb.advisor.requests) == 1
+
+
 def test_a_fix_that_does_not_help_is_not_repeated_and_in_time_retired(project):
     remember_iteritems(project)
     offers = []
@@ -116,6 +134,18 @@ def test_a_refusal_is_remembered_and_secrets_are_not(project):
         ("fixed", "tests"),
     ]
     assert "a1B2" not in json.dumps(records(project))
+
+
+def test_a_holdout_failure_is_recorded_without_its_message(project):
+    project.add("a.py", interface("one", 0, 1), body("one", "return 1"))
+    test = project.write("tests/test_held.py", "def test_held():\n    raise ValueError('it must be two')")
+    project.spec["holdout_tests"] = [test]
+    assert project.build().code == 1
+    assert [(r.get("stage"), r["signature"]) for r in records(project)] == [
+        (None, ""),
+        ("holdout", "ValueError"),
+    ]
+    assert "must be two" not in json.dumps(records(project))
 
 
 def test_past_failures_raise_a_files_risk_until_it_passes_at_once(project):
