@@ -47,22 +47,15 @@ def open_index(file: Path | None) -> Database:
 
 def catch_up(db: Database, log: BinaryIO) -> None:
     """Add what was appended since the last time, or start again if the log was replaced."""
-    status = os.fstat(log.fileno())
-    seen = status.st_size, status.st_mtime_ns
-    if db.execute("SELECT size, modified FROM progress").fetchone() == seen:
+    if db.execute("SELECT size, modified FROM progress").fetchone() == _state(log):
         return
     with db.conn as connection:
         connection.execute("BEGIN IMMEDIATE")  # of concurrent builds, one does the work
-        read, lines, mark, *before = connection.execute("SELECT * FROM progress").fetchone() or (
-            0,
-            0,
-            "",
-            0,
-            0,
-        )
-        if tuple(before) == seen:
+        progress = connection.execute("SELECT * FROM progress").fetchone()
+        read, lines, mark, size, modified = progress or (0, 0, "", 0, 0)
+        if (seen := _state(log)) == (size, modified):
             return
-        if status.st_size <= before[0] or mark != _mark(log, read):
+        if seen[0] <= size or mark != _mark(log, read):
             read = lines = 0
         for table in ("records", "skipped"):
             connection.execute(f"DELETE FROM {table} WHERE line > ?", [lines])
@@ -78,6 +71,11 @@ def catch_up(db: Database, log: BinaryIO) -> None:
         connection.execute(
             "INSERT INTO progress VALUES (?, ?, ?, ?, ?)", [read, lines, _mark(log, read), *seen]
         )
+
+
+def _state(log: BinaryIO) -> tuple[int, int]:
+    status = os.fstat(log.fileno())
+    return status.st_size, status.st_mtime_ns
 
 
 def _mark(log: BinaryIO, read: int) -> str:

@@ -5,6 +5,7 @@ import sqlite3
 import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -40,7 +41,9 @@ class FailureLog:
         self._index_file: Path | None = None
 
     def append(self, *records: "Record") -> None:
-        text = "".join(f"{record.model_dump_json(exclude_none=True)}\n" for record in records)
+        stamp = {"time": datetime.now(UTC).isoformat(timespec="seconds")}
+        stamped = (record.model_copy(update=stamp) for record in records)
+        text = "".join(f"{record.model_dump_json(exclude_none=True)}\n" for record in stamped)
         try:
             self._write(text.encode())
         except OSError as error:

@@ -1,6 +1,5 @@
 """One line of `failure_db.jsonl`. `failure_db/schema.json` is made from these classes."""
 
-from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -55,15 +54,13 @@ class Attempt(_Part):
     recalled: Recall | None = None
 
 
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
-
-
 class Record(_Part):
     """A round writes a line for each error that it mended or left, or else one line that says it passed."""
 
+    model_config = ConfigDict(json_schema_extra={"$schema": "https://json-schema.org/draft/2020-12/schema"})
+
     version: Literal[1, 2]
-    time: str = Field(default_factory=_now)
+    time: str = ""
     """In ISO 8601."""
     project: str = ""
     """The spec's name."""

@@ -8,9 +8,9 @@ _FRAME = re.compile(r"^(?P<path>\S.*):\d+: in \S+(?:\n    (?P<statement>.*))?$",
 _KIND = re.compile(r"([A-Za-z_][\w.]*)(?::|$)")
 _ADVICE = re.compile(r"\.? (?:Did you (?:mean|forget)|It (?:has:|is in|must be)|Use only the standard).*")
 _PARTICULAR = re.compile(
-    r"""(?<!\w) [bru]? (?P<quote>['"`]) (?P<quoted> (?:\\.|(?!(?P=quote)).)* ) (?P=quote)
+    r"""(?<!\w) [bru]? (?P<quote>['"`]) (?P<quoted> (?:\\.|(?!(?P=quote)).)*+ ) (?P=quote)
     | (?<![\w.]) (?P<called>[A-Za-z_][\w.<>]*) \(\)
-    | (?P<path> (?<![^\s(]) (?: [\w.~:<>-]* (?:[\\/][\w.@+-]+)+ | [\w-]+\.py\b ) )
+    | (?P<path> (?<![^\s(]) (?!I/O\b) (?: [\w.~:<>-]* (?:[\\/][\w.@+-]+)+ | [\w-]+\.py\b ) )
     | (?<![\w-]) (?P<number> 0x[0-9a-f]+ | -?\d+(?:\.\d+)*(?:e[-+]?\d+)? ) \b""",
     re.VERBOSE,
 )

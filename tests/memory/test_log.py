@@ -121,6 +121,7 @@ def test_concurrent_builds_lose_and_repeat_no_line(path):
 
 
 def test_the_published_schema_is_that_of_the_code():
+    """After a change, write `Record.model_json_schema()` to the file."""
     assert json.loads((PUBLISHED / "schema.json").read_text()) == Record.model_json_schema()
 
 

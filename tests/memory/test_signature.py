@@ -64,6 +64,10 @@ def test_the_names_of_a_library_stay(error):
     assert signature(error, LOCAL) == error
 
 
+def test_an_unclosed_quote_full_of_backslashes_is_read_through():
+    assert signature("ValueError: '" + "\\" * 500).startswith("ValueError: ")
+
+
 REPORT = """tests/test_a.py:4: in test_a
     assert parse("x")
 shop/a.py:9: in parse
