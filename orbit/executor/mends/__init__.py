@@ -16,10 +16,12 @@ MENDS: tuple[Mend, ...] = (
     import_redefined,
     add_missing_imports,
 )
+PLACING: tuple[Mend, ...] = (move_methods_into_class,)
+"""Without this, a right answer for one method could not be read at all."""
 
 
 def mend(draft: Draft, target: Target) -> Draft:
-    for step in MENDS:
+    for step in MENDS if target.mending else PLACING:
         draft = step(draft, target)
     return draft
 

@@ -17,6 +17,7 @@ class Target:
     contract: Contract
     asked_ids: Sequence[HoleId]
     around: Surroundings
+    mending: bool = True
 
     @cached_property
     def asked(self) -> tuple[Hole, ...]:
