@@ -118,6 +118,19 @@ class Surroundings:
     """The text of those dependencies, for mends. It never goes into a prompt."""
 
 
+@dataclass(frozen=True)
+class Change:
+    """What a spec asks of a file that exists."""
+
+    content: bytes
+    edit: tuple[str, ...] = ()
+    """The qualified names to rewrite or add. With none, every function and method may change."""
+    needed: tuple[str, ...] = ()
+    """Names to add if the file lacks them."""
+    instruction: str = ""
+    """A reply may remove a decorator or a class's member only if this names it."""
+
+
 class Detail(IntEnum):
     """How much of a stub or view is shown. Each step is no longer than the one before."""
 
@@ -125,6 +138,8 @@ class Detail(IntEnum):
     IN_USE = 1
     NO_DOCSTRINGS = 2
     MINIMAL = 3
+    ON_DEMAND = 4
+    """Of a stub: the names in use and no others, so nothing if none is. For the many imports of real code."""
 
 
 class Contract(Protocol):

@@ -2,18 +2,32 @@
 
 from collections.abc import Sequence
 
-from orbit.contract.base import Contract
+from orbit.contract.base import Change, Contract
 from orbit.contract.python.contract import PythonContract
-from orbit.contract.text import TextContract
+from orbit.contract.python.edit.contract import EditContract
+from orbit.contract.text import text_contract
 
 
 def contract_for(
-    path: str, module: str, interface: str | None, exports: Sequence[str] = (), *, given: bool = False
+    path: str,
+    module: str,
+    interface: str | None,
+    exports: Sequence[str] = (),
+    *,
+    given: bool = False,
+    checked: bool = False,
+    change: Change | None = None,
 ) -> Contract:
     """The contract of one file. A `given` file has no holes, whatever its text looks like.
 
-    Raises UsageError if the interface does not parse.
+    A `checked` one has commands that gate it. With a `change` it exists, and has no interface.
+    Raises UsageError if the source does not parse, or has no place for a name.
     """
-    if path.endswith(".py"):
-        return PythonContract(path, module, interface, exports, given=given)
-    return TextContract(path, (interface or "") if given else interface, exports)
+    if not path.endswith(".py"):
+        existing, purpose = (change.content, change.instruction) if change else (None, "")
+        return text_contract(
+            path, interface, exports, given=given, existing=existing, checked=checked, purpose=purpose
+        )
+    if change:
+        return EditContract(path, module, change)
+    return PythonContract(path, module, interface, exports, given=given)

@@ -1,6 +1,5 @@
 """An existing package as it is found: its files, and what its project's metadata says of it."""
 
-import configparser
 import email
 import os
 import tomllib
@@ -12,19 +11,8 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 
 from orbit.errors import UsageError
-from orbit.spec.materials import LITTER
-
-_PYTEST_SECTIONS = {"pytest.ini": "pytest", "tox.ini": "pytest", "setup.cfg": "tool:pytest"}
-_PYTEST_OPTIONS = (
-    "asyncio_mode",
-    "doctest_optionflags",
-    "markers",
-    "python_classes",
-    "python_files",
-    "python_functions",
-    "xfail_strict",
-)
-"""Those that change what a test means. The rest, `addopts` above all, suit only the project's own set-up."""
+from orbit.spec.codebase import LITTER
+from orbit.spec.pytest_settings import read_pytest_settings
 
 
 @dataclass(frozen=True)
@@ -60,18 +48,17 @@ def read_original(package: Path, tests: Path) -> Original:
     if not any(path.endswith(".py") for path in files):
         raise UsageError(f"{package} holds no Python file. Name the folder of the package.")
     try:
-        settings = _pyproject(root)
-        project = settings.get("project", {})
+        project = _pyproject(root).get("project", {})
         return Original(
             name=package.stem,
             description=project.get("description", ""),
             requirements=_requirements(root, project),
-            pytest_options=_pytest_options(root, settings),
+            pytest_options=read_pytest_settings(root).options,
             package=files,
             tests=test_files,
             tests_path=tests_path,
         )
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, configparser.Error, InvalidRequirement) as error:
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, InvalidRequirement) as error:
         raise UsageError(f"The project's metadata in {root} cannot be read: {error}. Mend it.") from None
 
 
@@ -98,14 +85,3 @@ def _requirements(root: Path, project: Mapping[str, Any]) -> tuple[str, ...]:
         listed = email.message_from_bytes((root / "PKG-INFO").read_bytes()).get_all("Requires-Dist")
     needs = map(Requirement, listed or ())
     return tuple(str(need) for need in needs if need.marker is None or need.marker.evaluate({"extra": ""}))
-
-
-def _pytest_options(root: Path, settings: Mapping[str, Any]) -> dict[str, object]:
-    table = settings.get("tool", {}).get("pytest", {})
-    options = dict(table.get("ini_options", table))
-    for name, section in _PYTEST_SECTIONS.items():
-        parser = configparser.ConfigParser(interpolation=None, strict=False)
-        parser.read(root / name, encoding="utf-8-sig")
-        if not options and parser.has_section(section):
-            options = dict(parser[section])
-    return {name: options[name] for name in _PYTEST_OPTIONS if name in options}

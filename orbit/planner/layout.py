@@ -1,23 +1,41 @@
 """Where a project's Python files sit on `sys.path`, and what they are called there."""
 
 from collections.abc import Collection, Iterable, Mapping
-from pathlib import PurePosixPath
+
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
-def import_roots(paths: Collection[str]) -> tuple[str, ...]:
-    src_layout = "src/__init__.py" not in paths and any(
-        path.startswith("src/") and path.endswith(".py") for path in paths
-    )
-    return ("src", ".") if src_layout else (".",)
+def import_roots(paths: Collection[str], also: Iterable[str] = ()) -> tuple[str, ...]:
+    """`src` for a src layout, those of `also` that hold Python files, and the top folder."""
+    folders = [*also, *([] if "src/__init__.py" in paths else ["src"])]
+    code = [path for path in paths if path.endswith(".py")]
+    used = (folder for folder in folders if any(path.startswith(f"{folder}/") for path in code))
+    return (*dict.fromkeys(used), ".")
+
+
+def project_roots(listed: Iterable[str], paths: Collection[str]) -> list[str]:
+    """The folders from which these files are imported, where a repository keeps its code further down."""
+    roots = []
+    for path in (path for path in listed if path.endswith(".py")):
+        folder = path.rpartition("/")[0]
+        while f"{folder}/__init__.py" in paths:
+            folder = folder.rpartition("/")[0]
+        in_package = folder != path.rpartition("/")[0]
+        name = folder.rpartition("/")[2]
+        is_project = any(f"{folder}/{file}" in paths for file in _PROJECT_FILES)
+        if is_project or name == "src" or (in_package and name in ("lib", "python")):
+            roots.append(folder)
+    return roots
 
 
 def module_names(paths: Iterable[str], roots: tuple[str, ...]) -> dict[str, str]:
     names = {}
-    for path in paths:
-        parts = PurePosixPath(path.removesuffix(".py")).parts
-        parts = parts[1:] if parts[0] in roots and len(parts) > 1 else parts
+    prefixes = sorted((f"{root}/" for root in roots), key=len, reverse=True)
+    for path in (path for path in paths if path.endswith(".py")):
+        root = next(filter(path.startswith, prefixes), "")
+        parts = path[len(root) : -len(".py")].split("/")
         parts = parts[:-1] if parts[-1] == "__init__" else parts
-        if path.endswith(".py") and parts and all(part.isidentifier() for part in parts):
+        if parts and all(part.isidentifier() for part in parts):
             names[path] = ".".join(parts)
     return names
 

@@ -1,16 +1,16 @@
 """Makes the plan of a spec. Everything that can be wrong with a spec is found here, before any write."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
 import networkx as nx
 from packaging.requirements import Requirement
 
-from orbit.contract.base import Contract
+from orbit.contract.base import Change, Contract
 from orbit.contract.kinds import contract_for
 from orbit.errors import UsageError
-from orbit.planner.layout import import_roots, imported_files, module_names
+from orbit.planner.layout import import_roots, imported_files, module_names, project_roots
 from orbit.planner.plan import Plan, Task
 from orbit.planner.risk import Subject, assess
 from orbit.spec.consistency import inconsistencies
@@ -25,25 +25,46 @@ def load_plan(path: Path) -> Plan:
     return plan_of(load_spec(path), path)
 
 
-def plan_of(spec: Spec, path: Path) -> Plan:
-    """The plan of a spec that is, or would be, saved at `path`. Raises `UsageError`."""
-    materials = gather(spec, path.parent)
+def plan_of(
+    spec: Spec,
+    path: Path,
+    *,
+    created: Collection[str] = (),
+    missing: Mapping[str, Sequence[str]] | None = None,
+    leave_out: Iterable[Path] = (),
+) -> Plan:
+    """The plan of a spec that is, or would be, saved at `path`. Raises `UsageError`.
+
+    With a `base`: the `created` files are ORBIT's own, and so no edits unless `edit` says so; `missing` has
+    for a path the names that failing tests need there; nothing at or under `leave_out` is given.
+    """
+    materials = gather(spec, path, leave_out)
     spec = materials.spec
-    paths = [*(file.path for file in spec.files), *materials.given]
-    roots = import_roots(paths)
+    listed = [file.path for file in spec.files]
+    paths = dict.fromkeys([*listed, *materials.given])
+    deeper = project_roots(listed, paths) if materials.base else []
+    roots = import_roots(paths, [*materials.pythonpath, *deeper])
     modules = module_names(paths, roots)
-    contracts, unparsed = _contracts(spec, modules)
+    changes = {
+        file.path: Change(
+            content, file.edit, (*file.exports, *(missing or {}).get(file.path, ())), file.purpose
+        )
+        for file in spec.files
+        if (content := materials.present.get(file.path)) is not None
+        if file.interface is None and (file.edit or file.path not in created)
+    }
+    contracts, unparsed = _contracts(spec, modules, changes)
     if problems := [*materials.problems, *inconsistencies(materials), *unparsed]:
         raise refusal(path, problems)
 
-    dependencies = _dependencies(spec, contracts, modules)
+    dependencies = _dependencies(spec, contracts, modules, paths)
     graph = _graph(spec, dependencies)
     waiting = _waiting(graph)
     own_packages = {name.partition(".")[0] for name in modules.values()}
     requirements = [Requirement(text).name for text in spec.requirements]
     tasks = {}
     for file in spec.files:
-        contract = contracts[file.path]
+        contract, change = contracts[file.path], changes.get(file.path)
         tasks[file.path] = Task(
             path=file.path,
             purpose=file.purpose,
@@ -54,33 +75,55 @@ def plan_of(spec: Spec, path: Path) -> Plan:
             risk=assess(Subject(file, contract, own_packages, requirements, waiting[file.path])),
             max_lines=file.max_lines,
             is_test=_is_test(file.path),
+            existing=change.content if change else None,
+            edit=_required(change, contract) if change else (),
         )
     checks = tuple(PytestCheck(selector) for selector in dict.fromkeys(spec.tests))
-    return Plan(spec, tasks, graph, checks, materials.given, materials.holdout, roots, modules, path)
+    given, holdout = materials.given, materials.holdout
+    return Plan(
+        spec, tasks, graph, checks, given, holdout, roots, modules, path, materials.base, materials.linked
+    )
 
 
-def _contracts(spec: Spec, modules: Mapping[str, str]) -> tuple[dict[str, Contract], list[str]]:
+def _required(change: Change, contract: Contract) -> tuple[str, ...]:
+    """The holes that are named or new. A member of a class that is named too is no hole of its own."""
+    holes = (hole.id for hole in contract.holes if hole.kind != "file")
+    return tuple(dict.fromkeys(x.name for x in holes if x.name in change.edit or x not in contract.originals))
+
+
+def _contracts(
+    spec: Spec, modules: Mapping[str, str], changes: Mapping[str, Change]
+) -> tuple[dict[str, Contract], list[str]]:
     contracts, problems = {}, []
     for index, file in enumerate(spec.files):
-        interface = file.interface
+        interface, change = file.interface, changes.get(file.path)
         if interface is None and file.path.endswith("__init__.py") and not (file.purpose or file.exports):
             interface = ""  # listed only to make its folder a package
         try:
             contracts[file.path] = contract_for(
-                file.path, modules.get(file.path, ""), interface, file.exports
+                file.path,
+                modules.get(file.path, ""),
+                interface,
+                file.exports,
+                checked=bool(file.check),
+                change=change,
             )
         except UsageError as error:
-            problems.append(f'files[{index}], the interface of "{file.path}": {error}')
+            problems.append(f'files[{index}], {"" if change else "the interface of "}"{file.path}": {error}')
     return contracts, problems
 
 
 def _dependencies(
-    spec: Spec, contracts: Mapping[str, Contract], modules: Mapping[str, str]
+    spec: Spec, contracts: Mapping[str, Contract], modules: Mapping[str, str], known: Collection[str]
 ) -> dict[str, tuple[str, ...]]:
     by_module = {name: path for path, name in modules.items()}
     found = {}
     for file in spec.files:
-        paths = [*file.depends_on, *imported_files(contracts[file.path].imports, by_module)]
+        imports = contracts[file.path].imports
+        if file.path.endswith(".py"):
+            paths = [*file.depends_on, *imported_files(imports, by_module)]
+        else:
+            paths = [*file.depends_on, *sorted(path for path in imports if path in known)]
         found[file.path] = tuple(path for path in dict.fromkeys(paths) if path != file.path)
     return found
 

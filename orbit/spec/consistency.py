@@ -1,7 +1,7 @@
 """What must hold between the entries of a spec."""
 
+import os
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 
 import networkx as nx
 
@@ -10,7 +10,7 @@ from orbit.text import suggestion
 
 
 def inconsistencies(materials: Materials) -> list[str]:
-    rules = (_duplicates, _files_as_folders, _unknown_dependencies, _cycles, _double_roles, _foreign_exports)
+    rules = (_duplicates, _files_as_folders, _unknown_dependencies, _cycles, _double_roles, _impossible_edits)
     return [problem for rule in rules for problem in rule(materials)]
 
 
@@ -29,8 +29,10 @@ def _duplicates(materials: Materials) -> Iterator[str]:
 def _files_as_folders(materials: Materials) -> Iterator[str]:
     paths = {file.path for file in materials.spec.files} | {*materials.given, *materials.holdout}
     for path in sorted(paths):
-        for folder in paths.intersection(map(str, PurePosixPath(path).parents)):
-            yield f'files: "{folder}" is a file, and also the folder of "{path}". Rename one.'
+        folder = path
+        while folder := folder.rpartition("/")[0]:
+            if folder in paths:
+                yield f'files: "{folder}" is a file, and also the folder of "{path}". Rename one.'
 
 
 def _unknown_dependencies(materials: Materials) -> Iterator[str]:
@@ -61,7 +63,20 @@ def _double_roles(materials: Materials) -> Iterator[str]:
         yield f'holdout_tests: "{selector}" is also in "tests", so it is not held out. Remove one entry.'
 
 
-def _foreign_exports(materials: Materials) -> Iterator[str]:
+def _impossible_edits(materials: Materials) -> Iterator[str]:
     for index, file in enumerate(materials.spec.files):
-        if file.exports and not file.path.endswith(".py"):
-            yield f'files[{index}].exports: only a Python file has exports. Describe them in "purpose".'
+        if not file.edit:
+            continue
+        if materials.base is None:
+            problem = 'there is no "base" to edit. Add one, such as "base": ".", or use "exports".'
+        elif file.interface is not None:
+            problem = "an edit keeps the file, and an interface replaces it. Keep one of the two."
+        elif not file.path.endswith(".py"):
+            problem = 'only a Python file is edited by name. Remove "edit", and say it in "purpose".'
+        elif not os.path.lexists(materials.base / file.path):
+            alike = (path for path in materials.given if path.endswith(".py"))
+            fix = suggestion(file.path, alike) or ' For a new file, use "exports" or an interface.'
+            problem = f'"{file.path}" does not exist in {materials.base}.{fix}'
+        else:
+            continue
+        yield f"files[{index}].edit: {problem}"

@@ -1,32 +1,80 @@
-"""The files that a spec names beside itself: interfaces, given files and tests."""
+"""The files that a spec names: interfaces, given files and tests, beside it or in its `base`."""
 
 import os
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from orbit.spec.codebase import LITTER, Codebase, is_secret, survey, unshadowed
+from orbit.spec.pytest_settings import PytestSettings, read_pytest_settings
 from orbit.spec.schema import FileSpec, Spec
 from orbit.text import suggestion
-
-LITTER = {".git", ".orbit", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"}
+from orbit.validation import refusal
 
 
 @dataclass(frozen=True)
 class Materials:
     spec: Spec
-    """With each `interface_file` read into `interface`."""
+    """With each `interface_file` read into `interface`, and the tests and pytest options of `base`."""
     given: Mapping[str, Path]
     holdout: Mapping[str, Path]
     """Kept out of the workspace until the end, so that no attempt can meet them."""
     problems: tuple[str, ...]
+    base: Path | None = None
+    linked: Mapping[str, Path] = field(default_factory=dict)
+    present: Mapping[str, bytes] = field(default_factory=dict)
+    """The content of each listed file that `base` has."""
+    pythonpath: tuple[str, ...] = ()
+    """The folders that the project's own pytest puts on `sys.path`."""
 
 
-def gather(spec: Spec, folder: Path) -> Materials:
-    finder = _Finder(folder.resolve(), {file.path for file in spec.files})
+def gather(spec: Spec, path: Path, leave_out: Iterable[Path] = ()) -> Materials:
+    """For a spec that is, or would be, saved at `path`. Raises `UsageError` if `base` cannot be used."""
+    base, planned = _base(spec, path), {file.path for file in spec.files}
+    codebase = survey(base, [path, *leave_out]) if base else Codebase({}, {})
+    finder = _Finder(path.parent.resolve(), base, codebase, planned)
     files = tuple(finder.with_interface(f"files[{n}]", file) for n, file in enumerate(spec.files))
+    present = {file.path: finder.content(f"files[{n}].path", file.path) for n, file in enumerate(files)}
+    given, holdout = _given_and_holdout(spec, finder, codebase)
+    settings = read_pytest_settings(base) if base else PytestSettings({})
+    update = {
+        "files": files,
+        "tests": spec.tests or (_own_suite(spec, settings, [*given, *planned]) if base else ()),
+        "pytest_options": settings.options | spec.pytest_options,
+    }
+    return Materials(
+        spec=spec.model_copy(update=update),
+        given=given,
+        holdout=holdout,
+        problems=tuple(finder.problems),
+        base=base,
+        linked=unshadowed(codebase.linked, [*given, *holdout, *planned]),
+        present={path: content for path, content in present.items() if content is not None},
+        pythonpath=tuple(settings.paths("pythonpath")),
+    )
+
+
+def selector_path(selector: str) -> str:
+    return selector.partition("::")[0]
+
+
+def _base(spec: Spec, path: Path) -> Path | None:
+    if spec.base is None:
+        return None
+    base = Path(os.path.realpath(path.parent / spec.base))
+    if not base.is_dir():
+        fix = "Name the folder of the existing code, relative to the spec's folder."
+        raise refusal(path, [f"base: {base} is not a folder. {fix}"])
+    return base
+
+
+def _given_and_holdout(
+    spec: Spec, finder: "_Finder", codebase: Codebase
+) -> tuple[dict[str, Path], dict[str, Path]]:
     gates = {f"files[{n}].tests": file.tests for n, file in enumerate(spec.files)} | {"tests": spec.tests}
-    given = finder.collect("given", spec.given)
+    given = {path: at for path, at in codebase.files.items() if path not in finder.planned}
+    given |= finder.collect("given", spec.given)
     needed: set[str] = set()
     for place, selectors in gates.items():
         paths = [selector_path(selector) for selector in selectors]
@@ -37,25 +85,27 @@ def gather(spec: Spec, folder: Path) -> Materials:
     holdout = finder.collect("holdout_tests", paths) | finder.pytest_support(paths)
     hidden = tuple(f"{selector}/" for selector in spec.holdout_tests if "::" not in selector)
     given = {path: at for path, at in given.items() if path in needed or not f"{path}/".startswith(hidden)}
-    holdout = {path: at for path, at in holdout.items() if path not in given}
-    return Materials(spec.model_copy(update={"files": files}), given, holdout, tuple(finder.problems))
+    return given, {path: at for path, at in holdout.items() if path not in given}
 
 
-def selector_path(selector: str) -> str:
-    return selector.partition("::")[0]
+def _own_suite(spec: Spec, settings: PytestSettings, paths: list[str]) -> tuple[str, ...]:
+    return tuple(path for path in settings.suite(paths) if path not in spec.holdout_tests)
 
 
 class _Finder:
-    """Looks things up in the spec's folder, and collects every problem, so that all are shown at once."""
+    """Looks in `base` and then in the spec's folder. It collects every problem, to show all at once."""
 
-    def __init__(self, folder: Path, planned: set[str]) -> None:
+    def __init__(self, folder: Path, base: Path | None, codebase: Codebase, planned: set[str]) -> None:
         self._folder = folder
-        self._planned = planned
+        self._base = base
+        self._homes = list(dict.fromkeys([base or folder, folder]))
+        self._surveyed = codebase.files
+        self.planned = planned
         self.problems: list[str] = []
 
     def with_interface(self, place: str, file: FileSpec) -> FileSpec:
-        text = file.interface
-        if file.interface_file and (source := self._find(f"{place}.interface_file", file.interface_file)):
+        text, name = file.interface, file.interface_file
+        if name and (source := self._find(f"{place}.interface_file", name, self._folder)):
             try:
                 text = source.read_text(encoding="utf-8-sig")
             except (OSError, UnicodeDecodeError) as error:
@@ -66,43 +116,72 @@ class _Finder:
             text += "\n"
         return file.model_copy(update={"interface": text, "interface_file": None})
 
+    def content(self, place: str, path: str) -> bytes | None:
+        """Of a listed file, if `base` has it."""
+        if self._base is None or not os.path.lexists(source := self._base / path):
+            return None
+        if (real := Path(os.path.realpath(source))) != source:
+            problem = f"is a link to {os.path.relpath(real, self._base)}. List the file itself."
+        elif not source.is_file():
+            problem = "is not an ordinary file in the base. List each file that is to change."
+        elif is_secret(path):
+            problem = "may hold secrets, which no model is shown. Change it by hand."
+        else:
+            try:
+                return source.read_bytes()
+            except OSError as error:
+                problem = f"cannot be read: {error.strerror}. Check its permissions."
+        self.problems.append(f'{place}: "{path}" {problem}')
+        return None
+
     def collect(self, place: str, paths: Iterable[str]) -> dict[str, Path]:
         """The files at or under these paths, but for those that the build generates."""
         found = {}
         for path in paths:
-            generated = path in self._planned or any(other.startswith(f"{path}/") for other in self._planned)
-            if generated and not (self._folder / path).is_dir():
+            home = self._home(path)
+            generated = path in self.planned or any(other.startswith(f"{path}/") for other in self.planned)
+            if (generated and not (home / path).is_dir()) or self._find(place, path, home) is None:
                 continue
-            if self._find(place, path) is None:
+            if home == self._base and (surveyed := self._surveyed_under(path)):
+                found |= surveyed
                 continue
-            for inner in self._walk(path):
-                if inner not in self._planned and (source := self._find(place, inner)):
+            for inner in self._walk(path, home):
+                if not (self._base and is_secret(inner)) and (source := self._find(place, inner, home)):
                     found[inner] = source
-        return found
+        return {path: source for path, source in found.items() if path not in self.planned}
 
     def pytest_support(self, paths: Iterable[str]) -> dict[str, Path]:
         """The `conftest.py` and `__init__.py` files in the folders above these tests."""
         above = {folder for path in paths for folder in PurePosixPath(path).parents}
         names = {str(folder / name) for folder in above for name in ("conftest.py", "__init__.py")}
-        present = [name for name in sorted(names - {"__init__.py"}) if (self._folder / name).is_file()]
+        present = [name for name in sorted(names - {"__init__.py"}) if (self._home(name) / name).is_file()]
         return self.collect("tests", present)
 
-    def _walk(self, path: str) -> Iterator[str]:
-        if not (self._folder / path).is_dir():
+    def _home(self, path: str) -> Path:
+        return next((home for home in self._homes if os.path.lexists(home / path)), self._homes[0])
+
+    def _surveyed_under(self, path: str) -> dict[str, Path]:
+        if path in self._surveyed:
+            return {path: self._surveyed[path]}
+        return {inner: at for inner, at in self._surveyed.items() if inner.startswith(f"{path}/")}
+
+    def _walk(self, path: str, home: Path) -> Iterator[str]:
+        if not (home / path).is_dir():
             yield path
-        for parent, folders, names in os.walk(self._folder / path):
+        for parent, folders, names in os.walk(home / path):
             folders[:] = sorted(set(folders) - LITTER)
             for name in sorted(set(names) - LITTER):
-                yield Path(parent, name).relative_to(self._folder).as_posix()
+                yield Path(parent, name).relative_to(home).as_posix()
 
-    def _find(self, place: str, path: str) -> Path | None:
-        source = self._folder / path
-        if not Path(os.path.realpath(source)).is_relative_to(self._folder):
-            problem = "leads out of the spec's folder. Copy it into that folder."
+    def _find(self, place: str, path: str, home: Path) -> Path | None:
+        source = home / path
+        if not Path(os.path.realpath(source)).is_relative_to(home):
+            where = "the spec's folder" if home == self._folder else "the base"
+            problem = f"leads out of {where}. Copy it into that folder."
         elif not source.exists():
             siblings = source.parent.glob("*") if source.parent.is_dir() else ()
-            near = suggestion(path, (other.relative_to(self._folder).as_posix() for other in siblings))
-            problem = f"does not exist in {self._folder}.{near or ' Create it, or correct the path.'}"
+            near = suggestion(path, (other.relative_to(home).as_posix() for other in siblings))
+            problem = f"does not exist in {home}.{near or ' Create it, or correct the path.'}"
         elif not (source.is_file() or source.is_dir()):
             problem = "is not an ordinary file. Remove it."
         else:

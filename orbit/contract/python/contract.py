@@ -82,7 +82,7 @@ class PythonContract:
 
     def view(self, fills: Fills, asked: Collection[HoleId], detail: Detail) -> str:
         # A mark can be longer than the code that it stands for, so a level may fall back on an earlier one.
-        levels = (Detail(level) for level in range(detail, -1, -1))
+        levels = (Detail(level) for level in range(min(detail, Detail.MINIMAL), -1, -1))
         return min((View(self._skeleton, fills, asked, level).text() for level in levels), key=len)
 
     def opening(self, hole: HoleId) -> str:

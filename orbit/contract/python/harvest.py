@@ -17,7 +17,7 @@ from orbit.contract.python.definitions import (
 from orbit.contract.python.demo import before_demo, module_code
 from orbit.contract.python.matching import candidates
 from orbit.contract.python.piece import Piece, continued
-from orbit.contract.python.reply import Reply, read_reply
+from orbit.contract.python.reply import Reply, read_reply, syntax_problem
 from orbit.contract.python.rewrite import graft
 from orbit.contract.python.skeleton import Skeleton, Slot
 from orbit.contract.python.source import (
@@ -28,9 +28,7 @@ from orbit.contract.python.source import (
     after_docstring,
     is_dots,
     is_text,
-    normalised,
     parse,
-    split_lines,
 )
 from orbit.contract.python.support import Supplies
 from orbit.contract.python.unwritten import may_be_empty, stub_in_use, unwritten
@@ -52,9 +50,7 @@ def harvest(skeleton: Skeleton, code: str, around: Surroundings) -> Harvest:
     try:
         return _harvest(Reply(read_reply(code, skeleton, around), skeleton, around))
     except Unparsable as error:
-        line = "".join(split_lines(normalised(code))[error.line - 1 : error.line]).strip()[:120]
-        shown = f": `{line}`" if line and line.isprintable() else ""
-        return Harvest(problems=(Problem(None, f"Syntax error on line {error.line}, {error.reason}{shown}"),))
+        return Harvest(problems=(syntax_problem(code, error),))
     except RecursionError:
         return Harvest(problems=(Problem(None, "The code is nested too deeply."),))
 

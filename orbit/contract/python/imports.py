@@ -17,6 +17,8 @@ MAY_IMPORT = "# orbit: may import "
 """In an interface, allows packages that a body imports for itself."""
 
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
+_MOST_SEARCHED = 50
+"""With more modules, a name that is not where a reply says is sought in the dependencies alone."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,10 @@ def nearest(name: str, options: Collection[str]) -> str:
 class ImportCheck:
     def __init__(self, skeleton: Skeleton, source: Source, context: Context, around: Surroundings) -> None:
         self._skeleton, self._source, self._context = skeleton, source, context
-        self._names = {**around.modules, **({skeleton.module: None} if skeleton.module else {})}
-        self._modules = {
-            module.rsplit(".", up)[0] for module in self._names for up in range(module.count(".") + 1)
-        }
+        self._around = around
+        self._own = {skeleton.module} - {""}
+        known = {*around.modules, *self._own}
+        self._modules = {module.rsplit(".", up)[0] for module in known for up in range(module.count(".") + 1)}
         noted = re.findall(rf"{MAY_IMPORT}(.+)", skeleton.source.text)
         declared = {*skeleton.imports, *(name for line in noted for name in re.findall(r"[\w.]+", line))}
         self._packages = {name.partition(".")[0] for name in declared} | around.packages
@@ -57,11 +59,15 @@ class ImportCheck:
         found: frozenset[str] = frozenset()
         for node in self._imports:
             if isinstance(node, ast.ImportFrom) and node.names[0].name == "*":
-                offered = self._names.get(names.absolute(node, self._skeleton.package) or "")
+                offered = self._offered(names.absolute(node, self._skeleton.package) or "", None)
                 if offered is None:
                     return None
                 found |= offered
         return found
+
+    def _offered(self, module: str, absent: frozenset[str] | None = frozenset()) -> frozenset[str] | None:
+        """Looking a module up parses it, so this is done only for those that the file names."""
+        return None if module in self._own else self._around.modules.get(module, absent)
 
     def _fault(self, node: Import, alias: ast.alias) -> str | None:
         if isinstance(node, ast.Import):
@@ -93,12 +99,14 @@ class ImportCheck:
     def _name_fault(self, module: str, name: str) -> str | None:
         if module not in self._modules or name == "*" or f"{module}.{name}" in self._modules:
             return None
-        offered = self._names.get(module, frozenset())
+        offered = self._offered(module)
         if offered is None or name in offered or name in _MODULE_ATTRIBUTES:
             return None
         if f"{module}.{name}" in self._skeleton.imports:
             return None
-        homes = sorted(other for other, has in self._names.items() if has and name in has)
+        around = self._around
+        searched = around.modules if len(around.modules) <= _MOST_SEARCHED else around.dependencies
+        homes = sorted(other for other in searched if name in (self._offered(other) or ()))
         public = sorted(each for each in offered if not each.startswith("_"))
         hint = nearest(name, offered) or (f" It is in `{homes[0]}`." if homes else "")
         listing = f" It has: {', '.join(public[:20])}." if public else ""
@@ -114,7 +122,7 @@ class ImportCheck:
                 parent, _, last = target.rpartition(".")
                 if isinstance(node, ast.Import):
                     target = target if alias.asname else names.alias_name(alias)
-                elif (offered := self._names.get(parent, frozenset())) is None or last in offered:
+                elif (offered := self._offered(parent)) is None or last in offered:
                     target = ""  # the package may bind this name to something other than its submodule
                 meanings.setdefault(names.alias_name(alias), set()).add(target)
         rebound = {
@@ -141,7 +149,7 @@ class ImportCheck:
                 message = self._name_fault(module, access.attr)
                 if message and not self._is_excused(access):
                     yield Finding(access.lineno, message)
-                if access.attr in (self._names.get(module, frozenset()) or ()):
+                if access.attr in (self._offered(module) or ()):
                     break
                 module, access = f"{module}.{access.attr}", self._context.parent(access)
 

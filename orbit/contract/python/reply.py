@@ -2,10 +2,10 @@
 
 import ast
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
-from orbit.contract.base import Surroundings
+from orbit.contract.base import Problem, Surroundings
 from orbit.contract.python import names
 from orbit.contract.python.definitions import (
     DEFINE_HERE,
@@ -24,7 +24,9 @@ from orbit.contract.python.source import (
     Unparsable,
     after_docstring,
     is_dots,
+    normalised,
     parse,
+    split_lines,
     statements,
 )
 
@@ -36,13 +38,20 @@ _TYPE_MODULES = ("typing.", "typing_extensions.", "collections.abc.")
 
 def read_reply(code: str, skeleton: Skeleton, around: Surroundings) -> Source:
     """The reply in one layout. Raises Unparsable, with a line of the text as it was given."""
+    return without_clashes(code, skeleton, around, lambda text: formatted(text, "double"))
+
+
+def without_clashes(
+    code: str, skeleton: Skeleton, around: Surroundings, layout: Callable[[str], str] = str
+) -> Source:
+    """The reply, with other names for the imports that would hide the file's own. Raises Unparsable."""
     source = Source(code)
     level: list[ast.AST] = [source.tree]
     for _ in range(_MAX_DEPTH):
         level = [child for node in level for child in ast.iter_child_nodes(node)]
     if level:
         raise Unparsable(max(getattr(node, "lineno", 1) for node in level), "the code is nested too deeply")
-    text = formatted(source.text, "double")
+    text = layout(source.text)
     if clashes := _clashing_imports(source, skeleton, around):
         from orbit.contract.python.rewrite import renamed
 
@@ -51,6 +60,12 @@ def read_reply(code: str, skeleton: Skeleton, around: Surroundings) -> Source:
         return source if text == source.text else Source(text)
     except Unparsable:
         return source
+
+
+def syntax_problem(code: str, error: Unparsable) -> Problem:
+    line = "".join(split_lines(normalised(code))[error.line - 1 : error.line]).strip()[:120]
+    shown = f": `{line}`" if line and line.isprintable() else ""
+    return Problem(None, f"Syntax error on line {error.line}, {error.reason}{shown}")
 
 
 def _clashing_imports(reply: Source, skeleton: Skeleton, around: Surroundings) -> tuple[tuple[str, str], ...]:

@@ -13,6 +13,8 @@ from orbit.contract.python.skeleton import Skeleton
 from orbit.contract.python.source import Definition, Function, Import, Source, blocks, is_dots
 
 _INDENT = "    "
+_ON_DEMAND = 1500
+"""The most characters of such a stub."""
 
 
 def offered_names(skeleton: Skeleton, source: Source) -> frozenset[str] | None:
@@ -58,6 +60,8 @@ class Stub:
     def text(self) -> str:
         own = [node for node in self._body if not isinstance(node, Import) and self._is_offered(node)]
         imported = {name for node in self._body if isinstance(node, Import) for name in self._passed_on(node)}
+        if self._detail == Detail.ON_DEMAND:
+            return self._on_demand(own)
         if self._detail >= Detail.IN_USE:
             in_use = [node for node in own if self._is_used(node)]
             if in_use or imported & self._used:
@@ -73,6 +77,11 @@ class Stub:
             )
         missing = [name for name in self._skeleton.owed if name not in names.bound(self._body)]
         return "".join(lines) + (f"# also defines: {', '.join(missing)}\n" if missing else "")
+
+    def _on_demand(self, own: list[ast.stmt]) -> str:
+        named = (node for node in own if names.bound([node]) & self._used)
+        text = "".join(self._short(node, "", "", documented=False) for node in named)
+        return text if len(text) <= _ON_DEMAND else text[:_ON_DEMAND].rpartition("\n")[0] + "\n# and more\n"
 
     def _is_offered(self, node: ast.stmt) -> bool:
         skeleton = self._skeleton
@@ -146,7 +155,7 @@ class Stub:
         if isinstance(node, ast.Assign | ast.AnnAssign):
             if node.value and names.last_name(node.value) == REACH:
                 return f"{indent}{outline.without_value(node)}\n"
-            limit = 60 if self._detail == Detail.MINIMAL else outline.SHORT
+            limit = 60 if self._detail >= Detail.MINIMAL else outline.SHORT
             comments = source.comments_in(node.lineno, node.lineno) if documented else []
             return indent + "  ".join([outline.assignment(source, node, limit), *comments]) + "\n"
         if not isinstance(node, Definition):
@@ -162,13 +171,17 @@ class Stub:
             child for child in _flat(node.body) if isinstance(child, Definition | ast.Assign | ast.AnnAssign)
         ]
         shown = [child for child in body if any(self._is_member(name, each) for each in names.bound([child]))]
-        if self._detail == Detail.MINIMAL and any(map(self._is_used, shown)):
+        if self._detail == Detail.ON_DEMAND or (
+            self._detail == Detail.MINIMAL and any(map(self._is_used, shown))
+        ):
             shown = [
                 x for x in shown if not isinstance(x, Function) or x.name == "__init__" or self._is_used(x)
             ]
         attributes = outline.instance_attributes([child for child in body if isinstance(child, Function)])
         declared = names.bound(body)
         fields = [text for key, text in attributes.items() if not key.startswith("_") and key not in declared]
+        if self._detail == Detail.ON_DEMAND:
+            fields = [text for text in fields if _words(text) & self._used & attributes.keys()]
         lines = [f"{indent}{text}\n" for text in fields]
         return "".join(lines + [self._short(child, name, indent, documented=documented) for child in shown])
 

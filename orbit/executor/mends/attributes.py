@@ -20,7 +20,8 @@ def keep_added_attributes(draft: Draft, target: Target) -> Draft:
         given, declared = target.declared.get(f"{name}.__init__"), target.declared.get(name)
         if not (declared and isinstance(node, ast.ClassDef) and isinstance(given, Function)):
             continue
-        if f"{name}.__init__" in target.functions or "." in name or "__slots__" in mentions(declared):
+        rewritten = [hole.id.name for hole in target.asked] if target.is_edit else target.functions
+        if f"{name}.__init__" in rewritten or "." in name or "__slots__" in mentions(declared):
             continue
         if added := _added(node, declared, given):
             members = "".join(

@@ -48,6 +48,21 @@ class Target:
         return global_names(self.skeleton)[0]
 
     @cached_property
+    def is_edit(self) -> bool:
+        return bool(self.contract.originals)
+
+    @cached_property
+    def unbound(self) -> frozenset[str]:
+        """The names that existing code reads without binding them. They are no fault of the reply."""
+        return global_names(self.skeleton)[1] if self.is_edit else frozenset()
+
+    @cached_property
+    def imports(self) -> frozenset[str]:
+        """The import statements of existing code, which are right as they are."""
+        nodes = ast.walk(self.tree) if self.is_edit else ()
+        return frozenset(ast.unparse(node) for node in nodes if isinstance(node, ast.Import | ast.ImportFrom))
+
+    @cached_property
     def module(self) -> str:
         """The dotted path of the file, which may start with a source folder such as `src`."""
         return self.contract.path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")

@@ -19,7 +19,7 @@ from orbit.executor.mends.source import (
 
 
 def add_missing_imports(draft: Draft, target: Target) -> Draft:
-    missing = global_names(draft.code)[1] - target.bound - draft.lost
+    missing = global_names(draft.code)[1] - target.bound - target.unbound - draft.lost
     if not missing or "*" in _imported(draft.tree) | _imported(target.tree):
         return draft
     paths = _attribute_paths(draft.tree)
@@ -91,6 +91,7 @@ def correct_module_paths(draft: Draft, target: Target) -> Draft:
         for node in nodes
         if isinstance(node, ast.Import | ast.ImportFrom)
         and node not in optional
+        and ast.unparse(node) not in target.imports
         and (corrected := _corrected(node, target))
         and _has_its_lines(node, lines)
     ]
@@ -125,10 +126,10 @@ def _meant(written: str, names: set[str], target: Target, relative: bool = False
         return ""
     found = [
         module
-        for module, defined in modules.items()
-        if module.rpartition(".")[2] == written.rpartition(".")[2]
-        and not target.is_own_module(module)
-        and (defined is None or all(name in defined or f"{module}.{name}" in modules for name in names))
+        for module in modules
+        if module.rpartition(".")[2] == written.rpartition(".")[2] and not target.is_own_module(module)
+        for defined in [modules[module]]
+        if (defined is None or all(name in defined or f"{module}.{name}" in modules for name in names))
     ]
     found = [module for module in found if module in target.around.dependencies] or found
     return found[0] if len(found) == 1 else ""

@@ -21,6 +21,7 @@ def move_methods_into_class(draft: Draft, target: Target) -> Draft:
     loose = [n for n in draft.tree.body if isinstance(n, Function) and n.name not in target.bound]
     missing = target.functions.keys() - dict(definitions(draft.tree)).keys()
     owners = {node: owner for node in loose if (owner := _owner(node, missing, target))}
+    owners |= _asked_methods(draft, target)
     if len(classes := set(owners.values()) or _asked_classes(missing, target)) == 1:
         # What else takes `self` is a helper, or the method itself under another name.
         owners = dict.fromkeys(filter(_takes_self, loose), classes.pop()) | owners
@@ -68,6 +69,19 @@ def _owner(node: Function, missing: set[str], target: Target) -> str:
     ]
     names = [name for name in names if any(hole.id.name == name for hole in target.asked)] or names
     return names[0].rpartition(".")[0] if len(names) == 1 else ""
+
+
+def _asked_methods(draft: Draft, target: Target) -> dict[Function, str]:
+    """In existing code the name that was asked for decides, since a method may be new or a namesake."""
+    asked = {hole.id.name for hole in target.asked} - dict(definitions(draft.tree)).keys()
+    functions = (node for node in draft.tree.body if isinstance(node, Function))
+    is_asked = {hole.id.name for hole in target.asked}.__contains__
+    found = {}
+    for node in (node for node in functions if not is_asked(node.name)):
+        names = [name for name in asked if name.endswith(f".{node.name}")]
+        if len(names) == 1 and (target.is_edit or names[0] not in target.declared):
+            found[node] = names[0].rpartition(".")[0]
+    return found
 
 
 def _asked_classes(missing: set[str], target: Target) -> set[str]:

@@ -67,7 +67,7 @@ def _harvest(blocks: Sequence[Block], prefill: str, target: Target) -> Harvest:
     draft = mend(combine(chosen, pieces, target), target)
     harvest = target.contract.harvest(draft.code, target.around) if draft.code.strip() else Harvest()
     harvest = Harvest(harvest.fills, harvest.problems, tuple(dict.fromkeys((*draft.notes, *harvest.mends))))
-    harvest = _without_partial_module(harvest, chosen, target)
+    harvest = _without_unseen(_without_partial_module(harvest, chosen, target), target)
     return _explained(_without_orphans(harvest, draft, losses, target), losses, target)
 
 
@@ -106,6 +106,13 @@ def _without_partial_module(harvest: Harvest, chosen: Sequence[Piece], target: T
     problems = [problem for problem in harvest.problems if problem.hole not in modules]
     problems += [Problem(hole if fills else None, message) for hole in sorted(modules)]
     return Harvest(fills, tuple(problems), harvest.mends)
+
+
+def _without_unseen(harvest: Harvest, target: Target) -> Harvest:
+    """The model is shown only the old code that it is asked for, so any other version of some is a guess."""
+    unseen = target.contract.originals.keys() - {hole.id for hole in target.asked}
+    fills = tuple(fill for fill in harvest.fills if fill.hole not in unseen)
+    return Harvest(fills, tuple(x for x in harvest.problems if x.hole not in unseen), harvest.mends)
 
 
 def _without_orphans(harvest: Harvest, draft: Draft, losses: Sequence[Loss], target: Target) -> Harvest:

@@ -13,11 +13,11 @@ MAX_LINES = 20_000
 
 
 def read_reply(
-    reply: Reply, contract: Contract, asked: Sequence[HoleId], around: Surroundings, *, mend: bool = True
+    reply: Reply, contract: Contract, asked: Sequence[HoleId], around: Surroundings, *, mends: bool = True
 ) -> Harvest:
     """The fills that a reply offers, asked for or not. Where it has none to use, a problem says why.
 
-    Without `mend`, the code is still found and made to parse, but its names and imports stay as written.
+    Without `mends`, the code is still found and made to parse, but its names and imports stay as written.
     """
     if len(reply.text) > MAX_CHARACTERS or reply.text.count("\n") > MAX_LINES:
         return _refusal("The reply is far too long. Answer with the code alone.")
@@ -28,7 +28,7 @@ def read_reply(
         return _refusal(f"The reply is empty. Answer with the code, in one ```{contract.language} block.")
     read = read_python if contract.language == "python" else read_text
     try:
-        return read(text, reply.prefill, reply.finish != "stop", Target(contract, asked, around, mend))
+        return read(text, reply.prefill, reply.finish != "stop", Target(contract, asked, around, mends))
     except RecursionError:
         return _refusal("The code is nested too deeply. Write it more simply.")
 

@@ -1,0 +1,176 @@
+"""Taking from a reply the new version of each definition that may change."""
+
+import ast
+from collections.abc import Iterator
+
+from orbit.contract.base import Fill, Harvest, Problem, Support, Surroundings
+from orbit.contract.python import names
+from orbit.contract.python.definitions import (
+    WRITTEN,
+    Defined,
+    definitions,
+    elision,
+    header_comments,
+    is_empty,
+    is_idle,
+    promises_more,
+)
+from orbit.contract.python.edit.additions import Additions, is_sketch, with_comments
+from orbit.contract.python.edit.existing import Existing, Site, assignments
+from orbit.contract.python.edit.keeping import kept
+from orbit.contract.python.matching import candidates
+from orbit.contract.python.piece import Piece, single_imports
+from orbit.contract.python.reply import syntax_problem, without_clashes
+from orbit.contract.python.source import (
+    Function,
+    Import,
+    Source,
+    Unparsable,
+    is_dots,
+    parse,
+    statements,
+)
+from orbit.text import some
+
+
+class _Refused(Exception):
+    """The reply defines a hole in a way that cannot be used."""
+
+
+def harvest(existing: Existing, code: str, around: Surroundings) -> Harvest:
+    try:
+        return _Harvester(existing, without_clashes(code, existing.skeleton, around)).result()
+    except Unparsable as error:
+        return Harvest(problems=(syntax_problem(code, error),))
+    except RecursionError:
+        return Harvest(problems=(Problem(None, "The code is nested too deeply."),))
+
+
+class _Harvester:
+    def __init__(self, existing: Existing, reply: Source) -> None:
+        self._existing, self._reply = existing, reply
+        self._offered = definitions(reply.tree.body)
+        self._names = {found.name for found in self._offered}
+        self._additions = Additions(existing, reply, self._offered)
+
+    def result(self) -> Harvest:
+        fills, problems, used = [], [], set[Piece]()
+        for site in self._existing.sites:
+            try:
+                if code := self._rewritten(site) if site.node else self._added(site):
+                    needs = self._additions.needs(code, site)
+                    fills.append(self._savable(Fill(site.id, code, tuple(map(self._support, needs)))))
+                    used.update(needs)
+            except _Refused as refusal:
+                problems.append(Problem(site.id, f"`{site.id.name}` {refusal}"))
+            except Unparsable as error:
+                problems.append(Problem(site.id, f"`{site.id.name}` cannot be used: {error.reason}."))
+        unused = (x for x in self._additions.pieces if x not in used and isinstance(x.node, Function))
+        mends = [f"dropped the unused {min(piece.usage.binds)}" for piece in unused] if fills else []
+        return Harvest(tuple(fills), tuple(problems), tuple(mends))
+
+    def _rewritten(self, site: Site) -> str:
+        """The likeliest usable version; failing that, the fault of the likeliest."""
+        assert site.node
+        existing, refusals = self._existing, []
+        for node in self._versions(site):
+            code = self._reply.code(node)
+            try:
+                if code != site.code:
+                    self._check(node, site)
+            except _Refused as refusal:
+                refusals.append(refusal)
+                continue
+            return kept(
+                site.code, code, existing.style, existing.source.indent(site.node), existing.mentioned
+            )
+        if refusals:
+            raise refusals[0]
+        return ""
+
+    def _versions(self, site: Site) -> list[ast.stmt]:
+        if site.defined is None:
+            twins = [other for other in self._existing.sites if other.id.name == site.id.name]
+            nodes = [x for body in self._bodies(site.owner) for x in assignments(body, site.name)]
+            return nodes[twins.index(site) :: len(twins)][::-1] if len(nodes) % len(twins) == 0 else []
+        if site.id.name not in self._names:
+            return []
+        offers = candidates(site.defined, self._existing.skeleton.definitions, self._offered)
+        return [x.node for x in offers if WRITTEN not in header_comments(self._reply, x.node)]
+
+    def _added(self, site: Site) -> str:
+        """A property may come with its setter, and a function with its overloads."""
+        named = [found for found in self._offered if found.name == site.id.name]
+        parts = {found.role if found.role != "overload" else str(found.node.lineno): found for found in named}
+        nodes: list[ast.stmt] = [found.node for found in parts.values()]
+        for body in [] if nodes else self._bodies(site.owner):
+            nodes = assignments(body, site.name)[-1:] or nodes
+        if not nodes:
+            return next(self._imports_of(site), "")
+        for node in nodes:
+            self._check(node, site)
+        codes = [with_comments(self._reply, node, self._existing) for node in nodes]
+        return self._styled(("\n" * self._existing.spacing(site.owner)).join(codes), site.owner)
+
+    def _imports_of(self, site: Site) -> Iterator[str]:
+        """A name may be added by importing it, as a package passes one on."""
+        for node in (x for x in self._reply.tree.body if isinstance(x, Import) and not site.owner):
+            for alias, code in zip(node.names, single_imports(node), strict=True):
+                is_own = self._existing.skeleton.module == getattr(node, "module", None)
+                if names.alias_name(alias) == site.name and not is_own:
+                    yield code + "\n"
+
+    def _bodies(self, owner: str) -> list[list[ast.stmt]]:
+        classes = [x.node.body for x in self._offered if x.name == owner and x.role == "class"]
+        return classes if owner else [self._reply.tree.body]
+
+    def _support(self, piece: Piece) -> Support:
+        return Support(self._styled(piece.code, piece.owner), piece.owner)
+
+    def _styled(self, code: str, owner: str) -> str:
+        existing = self._existing
+        place = existing.source.body_indent(existing.skeleton.classes[owner].node) if owner else ""
+        return kept("", code, existing.style, place)
+
+    def _savable(self, fill: Fill) -> Fill:
+        saved = self._existing.saved
+        for code in (fill.code, *(item.code for item in fill.support)):
+            escaped = saved.encode(code).decode(saved.encoding)
+            if escaped != code and ast.dump(parse(escaped)) != ast.dump(parse(code)):
+                raise _Refused(
+                    f"has characters that the file's encoding, {saved.encoding}, lacks. Escape them."
+                )
+        return fill
+
+    def _check(self, node: ast.stmt, site: Site) -> None:
+        reply = self._reply
+        lines = [n for n in range(node.lineno, reply.last(node) + 1) if n in reply.comments]
+        fresh = (n for n in lines if reply.comments[n] not in site.code)
+        if comment := next(filter(None, (elision(reply, n, n) for n in fresh)), None):
+            raise _Refused(f"leaves code out (`{comment}`). Write all of it.")
+        found = next((x for x in self._offered if x.node is node), None)
+        if found and found.is_declaration and not site.node:
+            return
+        if _dots(node) > _dots(site.node) or (not found and is_sketch(node) and "..." not in site.code):
+            raise _Refused("leaves code out (`...`). Write all of it.")
+        if found and isinstance(node, Function) and is_empty(node) and not self._may_be_empty(found, site):
+            raise _Refused("has no implementation. Write its body.")
+        if isinstance(node, ast.ClassDef) and isinstance(site.node, ast.ClassDef):
+            gone = names.bound(site.node.body) - names.bound(node.body) - self._existing.mentioned
+            if gone:
+                raise _Refused(f"leaves out {some(f'`{x}`' for x in sorted(gone))}. Write all of it.")
+
+    def _may_be_empty(self, found: Defined, site: Site) -> bool:
+        if site.defined and is_empty(site.defined.node):
+            return True
+        if "NotImplementedError" in self._existing.mentioned:
+            return not promises_more(self._reply, found.node)
+        return is_idle(self._reply, site.defined or found, found)
+
+
+def _dots(node: ast.stmt | None) -> int:
+    """How many `...` statements it has, but for those that declare an overload or a protocol's member."""
+    if node is None:
+        return 0
+    declared = {x for found in definitions([node]) if found.is_declaration for x in found.node.body}
+    return sum(is_dots(child) and child not in declared for child in statements([node]))
