@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from orbit.cli import options as shared
-from orbit.cli.terminal import Terminal, json_errors, print_json, say
+from orbit.cli.terminal import Terminal, confirm, json_errors, print_json, say
 from orbit.text import count
 
 
@@ -20,19 +20,22 @@ def check(
 ) -> None:
     """Find tests that cannot run or cannot fail, and holes with no test. Needs no model."""
     from orbit.audit import audit
-    from orbit.drafting.record import plannable
+    from orbit.drafting.record import plannable, require_consent
     from orbit.planner.planning import load_plan
+    from orbit.spec.load import load_spec
 
     with json_errors(json), Terminal() as terminal:
-        spec = plannable(spec)
-        plan = load_plan(spec)
+        path = plannable(spec)
+        plan = load_plan(path)
+        own = None if path == spec else load_spec(spec)
+        require_consent(path, plan.spec, lambda shown: yes or confirm(f"{shown}\nAllow this?"), own)
         flaws = audit(plan, shared.configuration({}, config, yes=yes).settings.sandbox, python, terminal)
     if json:
         print_json({"status": "failed" if flaws else "ok", "problems": list(map(asdict, flaws))})
     else:
         for flaw in flaws:
             say(f"{flaw.kind}: {flaw.subject}: {flaw.message}")
-        say(f"{count(len(flaws), 'problem') if flaws else 'No problems'} in {spec}.")
+        say(f"{count(len(flaws), 'problem') if flaws else 'No problems'} in {path}.")
     raise typer.Exit(1 if flaws else 0)
 
 

@@ -4,18 +4,29 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from itertools import count
 from pathlib import PurePosixPath
+from typing import Any
 
 import networkx as nx
 
 from orbit.drafting import prompts
-from orbit.drafting.demands import UserTest, user_tests
-from orbit.drafting.existing import is_test
+from orbit.drafting.demands import UserTest
 from orbit.drafting.ground import Ground, identifier
 from orbit.drafting.interfaces import Written
 from orbit.drafting.outline import Layout
 from orbit.spec.schema import FileSpec, Spec
 
 _RUN_MAIN = 'if __name__ == "__main__":\n    raise SystemExit(main())\n'
+_TEST_ENTRY = """\
+import runpy
+
+import pytest
+
+
+def test_running_the_package_exits_with_what_main_returns(monkeypatch):
+    monkeypatch.setattr("{}.main", lambda: 7)
+    with pytest.raises(SystemExit, match="7"):
+        runpy.run_module("{}", run_name="__main__")
+"""
 _RUNNABLE = re.compile(r"def main\((\w+(: [^=]+)?=[^,]+)?\)( -> (int|None))?")
 
 
@@ -36,11 +47,10 @@ def assembled(ground: Ground, layout: Layout, interfaces: Mapping[str, Written])
     tests = _Tests(ground, files, modules)
     for path, file in files.items():
         files[path] = file.model_copy(update={"tests": tests.of(file, interfaces.get(path))})
-    extras = [*_packages(ground, files, modules), *_entry(ground, files, interfaces, modules)]
+    extras = [*_packages(ground, files, modules), *_entry(ground, files, interfaces, modules, tests)]
     update = {
         "requirements": (*ground.spec.requirements, *layout.requirements),
         "files": tuple({**files, **{file.path: file for file in extras}, **tests.drafted}.values()),
-        "tests": ground.spec.tests or tests.regressions(),
     }
     return ground.spec.model_copy(update=update)
 
@@ -59,6 +69,7 @@ def _entry(
     files: Mapping[str, FileSpec],
     interfaces: Mapping[str, Written],
     modules: Mapping[str, str],
+    tests: "_Tests",
 ) -> Iterator[FileSpec]:
     """What makes `python -m NAME` run the last `main`."""
     mains = [path for path, each in interfaces.items() if _RUNNABLE.fullmatch(each.headers.get("main", ""))]
@@ -67,14 +78,19 @@ def _entry(
         if "." not in modules[path] or entry in files or entry in ground.existing.files:
             yield files[path].model_copy(update={"interface": f"{interfaces[path].source}\n\n{_RUN_MAIN}"})
         else:
-            yield FileSpec(path=entry, interface=f"from {modules[path]} import main\n\n{_RUN_MAIN}")
+            test = tests.add(
+                "entry", interface=_TEST_ENTRY.format(modules[path], modules[path].rpartition(".")[0])
+            )
+            yield FileSpec(
+                path=entry, interface=f"from {modules[path]} import main\n\n{_RUN_MAIN}", tests=test
+            )
 
 
 class _Tests:
     """The user's tests gate what they reach. A test file is drafted only for what they leave out."""
 
     def __init__(self, ground: Ground, files: Mapping[str, FileSpec], modules: Mapping[str, str]) -> None:
-        self._ground, self._paths, self._modules = ground, list(files), modules
+        self._ground, self._modules = ground, modules
         self.drafted: dict[str, FileSpec] = {}
         graph = nx.from_dict_of_lists({p: file.depends_on for p, file in files.items()}, nx.DiGraph)
         direct = [path for path in files if self._users(path)]
@@ -87,23 +103,13 @@ class _Tests:
         public = [name for name in dict.fromkeys(names) if not name.startswith("_")] or names
         if not public or file.path not in self._modules:
             return ()
-        path = self._free_path(PurePosixPath(file.path).stem.strip("_"))
         purpose = prompts.test_purpose(self._modules[file.path], public, file.purpose if file.edit else "")
-        self.drafted[path] = FileSpec(path=path, purpose=purpose, depends_on=(file.path,))
-        return (path,)
+        return self.add(PurePosixPath(file.path).stem.strip("_"), purpose=purpose, depends_on=(file.path,))
 
-    def regressions(self) -> tuple[str, ...]:
-        """The repository's own tests of the files that change."""
-        spec, existing = self._ground.spec, self._ground.existing
-        changed = [existing.modules[path] for path in self._paths if path in existing.modules]
-        if not changed:
-            return ()
-        held = {selector.partition("::")[0] for selector in spec.holdout_tests}
-        paths = [path for path in existing.files if re.search(r"(^|/)test_[^/]*\.py$|_test\.py$", path)]
-        tests = user_tests(spec, existing, (path for path in paths if is_test(path) and path not in held))
-        # A package may pass a module's names on, so a test that imports the package counts.
-        packages = {module.rpartition(".")[0] for module in changed}
-        return tuple(t.path for t in tests if any(map(t.touches, changed)) or packages & t.modules)
+    def add(self, stem: str, **fields: Any) -> tuple[str]:
+        path = self._free_path(stem)
+        self.drafted[path] = FileSpec(path=path, **fields)
+        return (path,)
 
     def _users(self, path: str) -> list[UserTest]:
         module = self._modules.get(path, "")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from orbit.drafting.ground import Ground
-from orbit.drafting.record import Record, subject_of
+from orbit.drafting.record import Record, draft_path, require_consent, subject_of
 from orbit.drafting.steps import Drafter, Stuck
 from orbit.errors import OrbitError, UsageError
 from orbit.events import Emit, Notice
@@ -21,7 +21,7 @@ async def drafted(
 
     Raises `UsageError` if `approve` refuses its requirements.
     """
-    record = Record(source)
+    record = Record(draft_path(source))
     if record.serves(spec):
         _reuse(spec, source, record, emit)
     else:
@@ -29,14 +29,7 @@ async def drafted(
     draft = load_spec(record.draft)
     if not draft.files:
         raise UsageError(f'{record.draft} lists no "files". Add some, or delete it to have it drafted again.')
-    if wanted := _unapproved(draft, spec, record):
-        shown = f"The draft needs packages that a model chose: {', '.join(wanted)}."
-        if not approve(f"{shown} A model can name a package that is not what it seems."):
-            raise UsageError(
-                f"{shown} Nothing was installed. If you trust them, run again with --yes; "
-                f'or remove them from "requirements" in {record.draft}.'
-            )
-        record.approve()
+    require_consent(record.draft, draft, approve, own=spec)
     return record.draft
 
 
@@ -83,10 +76,3 @@ def _reuse(spec: Spec, source: Path, record: Record, emit: Emit) -> None:
         )
         emit(Notice(text, warning=True))
     emit(Notice(f"Using the draft in {record.draft}."))
-
-
-def _unapproved(draft: Spec, spec: Spec, record: Record) -> list[str]:
-    """What the user has added to the draft by hand needs no second yes."""
-    own = {*spec.requirements, *spec.test_requirements}
-    added = (text for text in (*draft.requirements, *draft.test_requirements) if text not in own)
-    return [text for text in added if record.unapproved is None or text in record.unapproved]

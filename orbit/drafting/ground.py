@@ -11,11 +11,10 @@ from typing import Self
 from orbit.drafting import prompts
 from orbit.drafting.demands import UserTest, excerpt, user_tests
 from orbit.drafting.existing import Existing
+from orbit.drafting.record import draft_path
 from orbit.planner.layout import import_roots, module_names
-from orbit.spec.consistency import inconsistencies
-from orbit.spec.materials import gather
+from orbit.planner.planning import plan_of
 from orbit.spec.schema import Spec
-from orbit.validation import refusal
 
 
 def identifier(text: str) -> str:
@@ -42,17 +41,10 @@ class Ground:
     @classmethod
     def of(cls, spec: Spec, source: Path) -> Self:
         """Raises `UsageError` for a fault in the user's part, which no model can repair."""
-        materials = gather(spec, source.parent)
-        if problems := [*materials.problems, *inconsistencies(materials)]:
-            raise refusal(source, problems)
-        own = source.resolve()
-        files = {
-            path: at
-            for path, at in materials.given.items()
-            if not (at.parent == own.parent and at.name.startswith(f"{own.stem}.") and at.suffix == ".json")
-        }
-        existing = Existing(files)
-        return cls(spec, source, existing, user_tests(spec, existing, spec.tests), list(materials.holdout))
+        plan = plan_of(spec, source)
+        draft = draft_path(source).resolve()
+        existing = Existing({path: at for path, at in plan.given.items() if at != draft})
+        return cls(spec, source, existing, user_tests(spec, existing, plan.spec.tests), list(plan.holdout))
 
     @property
     def package(self) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,7 +23,7 @@ def draft_path(source: Path) -> Path:
 
 def saved_draft(spec: Spec, source: Path) -> Path | None:
     """The draft that a build of this spec would use; None if it would ask a model first."""
-    return draft_path(source) if not spec.files and Record(source).serves(spec) else None
+    return draft_path(source) if not spec.files and Record(draft_path(source)).serves(spec) else None
 
 
 def plannable(source: Path) -> Path:
@@ -36,6 +37,25 @@ def plannable(source: Path) -> Path:
         f'{source} lists no "files", and has no draft of its present description. '
         f"`orbit build {shlex.quote(str(source))}` drafts one, and saves it as {draft_path(source)}."
     )
+
+
+def require_consent(path: Path, spec: Spec, approve: Callable[[str], bool], own: Spec | None = None) -> None:
+    """Raises `UsageError` if the spec at `path` is a draft, and a model's requirements in it get no yes.
+
+    `own` is the spec that it was drafted from. If the record is lost, all that `own` lacks needs the yes.
+    """
+    record = Record(path)
+    listed = (*spec.requirements, *spec.test_requirements)
+    drafted = (listed if own else ()) if record.unapproved is None else record.unapproved
+    trusted = (*own.requirements, *own.test_requirements) if own else ()
+    if wanted := [text for text in listed if text in drafted and text not in trusted]:
+        shown = f"The draft needs packages that a model chose: {', '.join(wanted)}."
+        if not approve(f"{shown} A model can name a package that is not what it seems."):
+            raise UsageError(
+                f"{shown} Nothing was installed. If you trust them, run again with --yes; "
+                f'or remove them from "requirements" in {path}.'
+            )
+        record.approve()
 
 
 def spec_text(spec: Spec) -> str:
@@ -69,12 +89,12 @@ class _State(BaseModel):
 class Record:
     """It is kept in `.orbit/` beside the spec. Without it, a draft counts as edited and as not approved."""
 
-    def __init__(self, source: Path) -> None:
-        self.draft = draft_path(source)
-        self._file = source.parent / ".orbit" / "drafts" / source.name
+    def __init__(self, draft: Path) -> None:
+        self.draft = draft
+        self._file = draft.parent / ".orbit" / "drafts" / draft.name
         try:
             self._state = _State.model_validate_json(self._file.read_bytes())
-        except (FileNotFoundError, ValidationError):
+        except (OSError, ValidationError):
             self._state = _State()
         if self._state.version > FORMAT_VERSION:
             raise UsageError(

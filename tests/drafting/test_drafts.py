@@ -140,7 +140,7 @@ def test_drafted_requirements_need_a_yes_once(designer, project):
 def test_a_draft_whose_record_is_lost_is_kept_and_needs_the_yes_again(designer, project):
     designer.steps["outline"] = OUTLINE | {"requirements": ["left-pad"]}
     designer.run(lambda _: True)
-    (project.folder / ".orbit/drafts/spec.json").write_text("{")
+    (project.folder / ".orbit/drafts/spec.draft.json").write_text("{")
     with pytest.raises(UsageError, match="left-pad"):
         designer.run()
     assert designer.asked == []
