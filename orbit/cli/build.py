@@ -1,97 +1,120 @@
-"""`orbit build` and `orbit resume`."""
+"""`orbit build`, `orbit resume` and `orbit retry`."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from orbit.cli import options as shared
-from orbit.cli.terminal import Terminal, json_errors, print_json, say, tell
+from orbit.cli.terminal import Terminal, confirm, json_errors, print_json, say, tell
 
 if TYPE_CHECKING:
-    from orbit.cli.arguments import Arguments
-
-Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, help="Work on this many files at once.")]
-Only = Annotated[
-    list[str] | None, typer.Option(metavar="PATH", help="Build this file and what it needs. Repeatable.")
-]
-KeepGoing = Annotated[bool | None, typer.Option(help="Also write the dependents of a failed file.")]
-MaxAttempts = Annotated[int | None, typer.Option(metavar="N", min=1, help="Rounds per file in this run.")]
-MaxTime = Annotated[float | None, typer.Option(metavar="SECONDS", min=0.001, help="Then stop, with exit 4.")]
-FailureDb = Annotated[Path | None, typer.Option(metavar="FILE", help="Where failures are appended.")]
-Force = Annotated[bool, typer.Option("--force", help="Replace a file of yours that fails, after a snapshot.")]
-Strict = Annotated[bool | None, typer.Option(help="Fail the build if a file is unverified.")]
+    from orbit.controller.arguments import Arguments
 
 
-def build(
-    spec: shared.Spec,
-    out: shared.Out = None,
+def _flag(metavar: str | None, text: str, **limits: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, **limits)
+
+
+def _flags(
     base_url: shared.BaseUrl = None,
     model: shared.Model = None,
     context_window: shared.Window = None,
     config: shared.ConfigFile = None,
     python: shared.Python = None,
-    jobs: Jobs = None,
-    only: Only = None,
-    keep_going: KeepGoing = None,
-    max_attempts: MaxAttempts = None,
-    max_time: MaxTime = None,
-    failure_db: FailureDb = None,
-    force: Force = False,
-    strict: Strict = None,
+    jobs: Annotated[int | None, _flag("N", "Work on this many files at once.", min=1)] = None,
+    only: Annotated[list[str] | None, _flag("PATH", "Build this file and what it needs. Repeatable.")] = None,
+    keep_going: Annotated[bool | None, _flag(None, "Also write the dependents of a failed file.")] = None,
+    max_attempts: Annotated[int | None, _flag("N", "Rounds per file in this run.", min=1)] = None,
+    max_tokens: Annotated[int | None, _flag("N", "Tokens for this run, local and cloud.", min=1)] = None,
+    max_cost: Annotated[
+        float | None, _flag("USD", "Dollars that the cloud may cost in this run.", min=0)
+    ] = None,
+    max_time: Annotated[float | None, _flag("SECONDS", "Then stop, with exit 4.", min=0.001)] = None,
+    no_cloud: Annotated[
+        bool | None,
+        typer.Option("--no-cloud/--cloud", help="Send nothing to a cloud model or a search engine."),
+    ] = None,
+    failure_db: Annotated[Path | None, _flag("FILE", "The memory of failures and their fixes.")] = None,
+    kb: Annotated[Path | None, _flag("FILE", "A database from `orbit kb import`, for hints.")] = None,
+    review: Annotated[
+        str | None, _flag("[MODEL]", "Look at each built file again for edge cases, with this local model.")
+    ] = None,
+    no_review: Annotated[bool, typer.Option("--no-review", help="Leave out a stored --review.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace a file of yours that fails, after a snapshot.")
+    ] = False,
+    strict: Annotated[bool | None, _flag(None, "Fail the build if a file is unverified.")] = None,
     yes: shared.Yes = False,
     json: shared.Json = False,
 ) -> None:
+    """Only its signature is used: the flags that the three commands share."""
+
+
+def _with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer reads a command's options off its signature, so put the shared ones in place of `**flags`."""
+    *own, _ = inspect.signature(command).parameters.values()
+    parameters = [*own, *inspect.signature(_flags).parameters.values()]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
+
+
+@_with_flags
+def build(spec: shared.Spec, out: shared.Out = None, **flags: Any) -> None:
     """Build the project that a spec describes. Running it again resumes it."""
-    flags = _given(locals())
-    with json_errors(json):
-        from orbit.cli.arguments import Arguments
+    with json_errors(flags["json"]):
+        from orbit.controller.arguments import Arguments
 
-        _run(Arguments.model_validate(flags), force=force, yes=yes, json=json)
+        _run(Arguments(spec=spec, out=out).overridden(flags), flags)
 
 
-def resume(
-    folder: shared.Folder = None,
-    base_url: shared.BaseUrl = None,
-    model: shared.Model = None,
-    context_window: shared.Window = None,
-    config: shared.ConfigFile = None,
-    python: shared.Python = None,
-    jobs: Jobs = None,
-    only: Only = None,
-    keep_going: KeepGoing = None,
-    max_attempts: MaxAttempts = None,
-    max_time: MaxTime = None,
-    failure_db: FailureDb = None,
-    force: Force = False,
-    strict: Strict = None,
-    yes: shared.Yes = False,
-    json: shared.Json = False,
-) -> None:
+@_with_flags
+def resume(folder: shared.Folder = None, **flags: Any) -> None:
     """Run a build again with its stored arguments. Flags given here override them."""
-    flags = _given(locals())
-    with json_errors(json):
-        from orbit.cli.arguments import Arguments
+    with json_errors(flags["json"]):
+        from orbit.controller.arguments import Arguments
 
-        stored = Arguments.of_last_run(shared.find_build(folder))
-        _run(Arguments.model_validate(stored.model_dump() | flags), force=force, yes=yes, json=json)
+        _run(Arguments.of_last_run(shared.find_build(folder)).overridden(flags), flags)
 
 
-def _given(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in parameters.items() if value is not None}
+@_with_flags
+def retry(
+    path: Annotated[str, typer.Argument(metavar="PATH", help="One file, as the spec names it.")],
+    out: Annotated[Path | None, _flag("DIR", "The output folder, if there is more than one.")] = None,
+    hint: Annotated[str, _flag("TEXT", "Your words for the model, in every prompt for this file.")] = "",
+    **flags: Any,
+) -> None:
+    """Reopen one file, with a hint or another model. Flags given here hold for this run alone."""
+    with json_errors(flags["json"]):
+        from orbit.controller.arguments import Arguments
+
+        stored = Arguments.of_last_run(shared.find_build(out))
+        _run(stored.overridden(flags), flags, keep=stored, retry=stored.task_named(path), hint=hint)
 
 
-def _run(arguments: "Arguments", *, force: bool, yes: bool, json: bool) -> None:
-    from orbit.cli.views import as_json, summary_lines
-    from orbit.controller import build as core
+def with_review_value(words: Sequence[str]) -> list[str]:
+    """`--review` may stand alone, and typer has no option whose value is optional."""
+    following = [*words[1:], "-"]
+    return [
+        "--review=" if word == "--review" and (after.startswith("-") or after.endswith(".json")) else word
+        for word, after in zip(words, following, strict=False)
+    ]
 
-    flags, project_file = arguments.model_flags(), arguments.project_file
-    settings = shared.configuration(flags, arguments.config, yes=yes, project_file=project_file).settings
+
+def _run(arguments: "Arguments", flags: dict[str, Any], **once: Any) -> None:
+    from orbit.cli.views import summary_lines
+    from orbit.report.data import as_json
+
+    def approve(shown: str) -> bool:
+        return bool(flags["yes"]) or confirm(f"{shown}\nAllow this?")
+
     with Terminal() as terminal:
-        summary = core.build(arguments.options(force=force), settings, terminal, arguments.stored)
+        summary = arguments.run(terminal, approve, force=flags["force"], **once)
     report = "\n".join(summary_lines(summary))
-    if json:
+    if flags["json"]:
         tell(report)
         print_json(as_json(summary))
     else:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from orbit.cli import authoring, build, kb, setup, state
+from orbit.cli import authoring, build, failures, inspecting, kb, setup, state
 from orbit.cli.terminal import print_json, tell
 from orbit.errors import OrbitError, Unavailable, UsageError
 
@@ -17,10 +17,14 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None)
 for command in (
     build.build,
     build.resume,
+    build.retry,
     state.plan,
     authoring.check,
     state.status,
+    inspecting.log,
+    inspecting.report,
     state.rollback,
+    failures.failures,
     authoring.extract,
     setup.config,
     setup.doctor,
@@ -62,7 +66,8 @@ def main() -> None:
 
 def _run() -> int:
     try:
-        return int(typer.main.get_command(app).main(prog_name="orbit", standalone_mode=False) or 0)
+        words = build.with_review_value(sys.argv[1:])
+        return int(typer.main.get_command(app).main(words, prog_name="orbit", standalone_mode=False) or 0)
     except OrbitError as error:
         tell(f"error: {error}")
         return error.exit_code

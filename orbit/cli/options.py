@@ -17,7 +17,7 @@ Spec = Annotated[Path, typer.Argument(metavar="SPEC", help="The spec.json file."
 Folder = Annotated[
     Path | None, typer.Argument(metavar="[DIR]", help="The output folder, if there is more than one.")
 ]
-Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The output folder: build/NAME by default.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help='The output folder: "base", or build/NAME.')]
 BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="The model server's address.")]
 Model = Annotated[
     str | None, typer.Option(metavar="NAME", help="A model on the server, a hub's OWNER/NAME or a GGUF file.")
@@ -27,7 +27,7 @@ ConfigFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Use this 
 Python = Annotated[
     Path | None, typer.Option(metavar="PATH", help="Test in this interpreter, and install nothing.")
 ]
-Yes = Annotated[bool, typer.Option("--yes", help="Trust what ./orbit.toml asks for.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Trust ./orbit.toml, and install drafted requirements.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout, also on failure.")]
 
 

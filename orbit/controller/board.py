@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import networkx as nx
 
@@ -25,6 +26,16 @@ class Defeat:
     failing_tests: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Baseline:
+    """The ids of an existing project's tests, by what they did before any change."""
+
+    passed: frozenset[str] = frozenset()
+    """These cannot prove an edit, and only changed code can have broken them."""
+    failed: tuple[str, ...] = ()
+    """These do not gate. No file names them."""
+
+
 @dataclass
 class Board:
     plan: Plan
@@ -41,11 +52,33 @@ class Board:
     """By owner."""
     superseded: bool = False
     """An amendment to the plan was stored. Work in hand is finished, and then a new board takes over."""
+    baseline: Baseline = Baseline()
+    required: defaultdict[str, frozenset[HoleId]] = field(default_factory=lambda: defaultdict(frozenset))
+    """By file, holes that must be asked for although they may have code."""
+    applied: dict[str, frozenset[HoleId]] = field(default_factory=dict)
+    """By file, the holes that an earlier run has edited."""
+    missing: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By existing file, the names that its tests need and that it lacks."""
+    vetted: dict[str, frozenset[str]] = field(default_factory=dict)
+    """By the digest of a model's test file that can fail, those of its tests that cannot."""
+    reviews: dict[str, tuple[Check, ...]] = field(default_factory=dict)
+    """By reviewed file, the reviewer's tests that it failed. They join its gate."""
+
+    def succeed(self, earlier: "Board") -> None:
+        """Take over from the board of the plan's last revision. No file gets its rounds back."""
+        self.rounds, self.missing, self.vetted = earlier.rounds, earlier.missing, earlier.vetted
+        self.rejected = {
+            hole: item for hole, item in earlier.rejected.items() if hole.path in self.plan.tasks
+        }
+
+    def forget_findings(self) -> None:
+        self.findings.clear()
+        self.stale.clear()
 
     def gate(self, owner: str) -> tuple[Check, ...]:
         if owner != PROJECT:
-            return self.plan.tasks[owner].checks
-        return self.plan.checks if len(self.scope) == len(self.plan.tasks) else ()
+            return self.plan.tasks[owner].checks + self.reviews.get(owner, ())
+        return self.plan.checks if self.plan.base or len(self.scope) == len(self.plan.tasks) else ()
 
     def gates(self, owners: Iterable[str]) -> tuple[Check, ...]:
         return tuple(dict.fromkeys(check for owner in owners for check in self.gate(owner)))
@@ -78,12 +111,43 @@ class Board:
         return [finding for finding in found if finding.failed and not self.excused(finding)]
 
     def needs_work(self, owner: str) -> bool:
-        return owner not in self.defeats and bool(self.open_holes(owner) or self.failures(owner))
+        if owner in self.defeats:
+            return False
+        return bool(self.open_holes(owner) or self.failures(owner)) or self.awaits_vetting(owner)
+
+    def changed(self, path: str) -> frozenset[HoleId]:
+        """The holes that hold this spec's work, whichever run did it."""
+        return self.sources.versions[path].changed | self.applied.get(path, frozenset())
+
+    @cached_property
+    def written_tests(self) -> frozenset[str]:
+        """The new test files that a model writes. It must not be read before the files are loaded."""
+        return frozenset(
+            path
+            for path, task in self.plan.tasks.items()
+            if task.is_test and task.contract.holes and task.existing is None
+            if not path.endswith("conftest.py") and not self.sources.versions[path].adopted_from
+        )
+
+    def awaits_vetting(self, owner: str) -> bool:
+        if owner not in self.written_tests or self.open_holes(owner):
+            return False
+        return self.sources.versions[owner].digest not in self.vetted
+
+    def proves(self, found: Finding) -> bool:
+        """A model's test counts only if it is known to fail against code that does nothing."""
+        path = found.result.id.partition("::")[0]
+        if path not in self.written_tests:
+            return found.proves
+        idle = self.vetted.get(self.sources.versions[path].digest)
+        return found.proves and idle is not None and found.result.id not in idle
 
     def suspects(self, owner: str) -> list[Suspect]:
         failures = self.failures(owner)
         if not failures:
             return []
-        versions = map(self.sources.versions.__getitem__, self.scope - self.defeats.keys())
-        sizes = {hole: size for version in versions for hole, size in version.sizes.items()}
+        paths = self.scope - self.defeats.keys() - self.written_tests
+        sizes = {hole: size for path in paths for hole, size in self.sources.versions[path].sizes.items()}
+        if all(failure.result.id in self.baseline.passed for failure in failures):
+            sizes = {hole: size for hole, size in sizes.items() if hole in self.changed(hole.path)}
         return rank(failures, [found for found in distinct(self.findings) if found.passed], sizes, owner)

@@ -3,9 +3,14 @@
 from collections import defaultdict
 from pathlib import Path
 
+from orbit.controller.options import BuildOptions
+from orbit.controller.revisions import standing_plan
+from orbit.drafting.record import plannable
 from orbit.planner.plan import Plan
 from orbit.scheduler import Scheduler
+from orbit.spec.load import load_spec
 from orbit.store.database import open_state, state_file
+from orbit.store.edits import EditRecord, Edits
 from orbit.store.fills import FillStore
 from orbit.store.output import Output
 from orbit.store.runs import Runs
@@ -13,21 +18,41 @@ from orbit.summary import State, TaskSummary
 from orbit.text import digest, some
 
 
+def upcoming(source: Path, out: Path | None) -> tuple[Plan, Path]:
+    """The plan that the next build of this spec starts from, and its output folder."""
+    draft = plannable(source)
+    spec, options = load_spec(draft), BuildOptions(source, out)
+    return standing_plan(spec, draft, options), options.out_folder(spec)
+
+
 def forecast(plan: Plan, out: Path) -> dict[str, str]:
     """Empty if nothing was ever built in `out`."""
     if not state_file(out).exists():
         return {}
     with open_state(out, write=False) as db:
-        store, output = FillStore(db, plan), Output(db, out)
+        store, output, edits = FillStore(db, plan), Output(db, out), Edits(db, plan.spec)
         known = {task.path: task for task in Runs(db).tasks()}
         actions: dict[str, str] = {}
         for path in Scheduler(plan).order():
-            action = _own_action(plan, store, output, known.get(path, TaskSummary(path)))
+            last = known.get(path, TaskSummary(path))
+            if plan.tasks[path].existing is None:
+                action = _own_action(plan, store, output, last)
+            else:
+                action = _edit_action(plan, edits.get(path), output, last)
             changing = [need for need in plan.graph.pred[path] if actions[need] != "up to date"]
             if not action and changing:
                 action = f"test again, after {some(changing)}; regenerate only what then fails"
             actions[path] = action or "up to date"
         return actions
+
+
+def _edit_action(plan: Plan, record: EditRecord, output: Output, last: TaskSummary) -> str:
+    task = plan.tasks[last.path]
+    if last.state.done and plan.proof(digest(output.read(last.path) or b"")) == last.proof:
+        return ""
+    if record.applied_in(task.contract.originals):
+        return "the edit is applied: test it again, and change only what then fails"
+    return f"change {some(task.edit, 8) or 'what its failing tests point to'}"
 
 
 def _own_action(plan: Plan, store: FillStore, output: Output, last: TaskSummary) -> str:

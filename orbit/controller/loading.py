@@ -1,53 +1,136 @@
 """What a run starts from: for each file the user's text if there is one, and else its stored fills."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection
 
-from orbit.controller.board import Board, Defeat
+from orbit.contract.base import HoleId
+from orbit.controller.board import Defeat
+from orbit.controller.site import Site
 from orbit.controller.sources import adopted
-from orbit.events import Emit, Step
-from orbit.scheduler import Scheduler
-from orbit.store.fills import FillStore
-from orbit.store.output import Output
-from orbit.summary import TaskSummary
+from orbit.errors import UsageError
+from orbit.events import Notice, Step
+from orbit.executor.prompts import Feedback
+from orbit.planner.plan import Task
+from orbit.store.output import attempt_path
+from orbit.text import digest
+from orbit.verify.evidence import Findings, distinct
 
 
 class Loader:
-    def __init__(self, board: Board, store: FillStore, output: Output, emit: Emit, *, force: bool) -> None:
-        self._board = board
-        self._store = store
-        self._output = output
-        self._emit = emit
-        self._force = force
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._board = site.board
+        self._edited = site.edits.edited() if site.in_place else set()
 
-    def load(self, before: Mapping[str, TaskSummary]) -> None:
-        board = self._board
-        for path in Scheduler(board.plan).order():
+    def load(self) -> None:
+        board, retry = self._board, self._site.options.retry
+        for path, before in self._site.before.items():
             self._load(path)
             # With --only, what is already in the output is tested along, so that a change cannot break it.
-            intact = before[path].state.done and before[path].digest == board.sources.versions[path].digest
-            if intact and board.scope.issuperset(board.plan.graph.pred[path]):
+            intact = before.state.done and before.digest == board.sources.versions[path].digest
+            if path == retry or (intact and board.scope.issuperset(board.plan.graph.pred[path])):
                 board.scope |= {path}
+            elif path not in board.scope and board.plan.tasks[path].existing is not None:
+                board.sources.use(path, board.plan.tasks[path].contract.originals)
+        if retry and self._site.before[retry].state.done and not board.rounds[retry]:
+            self._reopen(retry)
+
+    def aim_edits(self, before: Findings) -> None:
+        """With no `edit`, failing tests point to the functions. Where none fails, the purpose has to."""
+        board = self._board
+        for path in board.scope - board.applied.keys():
+            task, version = board.plan.tasks[path], board.sources.versions[path]
+            if task.existing is None or version.adopted_from or board.required[path]:
+                continue
+            if any(found.failed or found.undecided for found in distinct(before, task.checks)):
+                continue
+            if named := _mentioned(task, task.purpose):
+                board.required[path] = named
+                self._use_stored_fills(path)
+            else:
+                board.defeats[path] = Defeat(
+                    f"Nothing says where to change {path}: none of its tests fails, and its purpose names no "
+                    'function. List the functions under "edit", or name a failing test under "tests".'
+                )
 
     def take_over(self, path: str) -> bool:
         """With `--force`, go on without the user's failing file. It stays until a better one is built."""
         place = self._board.sources.versions[path].adopted_from
-        if not (place and self._force):
+        if not (place and self._site.options.force):
             return False
-        self._emit(Step(path, f"{place} does not pass, and --force allows replacing it"))
+        self._site.emit(Step(path, f"{place} does not pass, and --force allows replacing it"))
         self._use_stored_fills(path)
-        self._board.findings.clear()
+        self._board.forget_findings()
         return True
 
     def _load(self, path: str) -> None:
-        board, place = self._board, self._output.users_version(path)
-        content = self._output.read(place) if place else None
+        board, task = self._board, self._board.plan.tasks[path]
+        if task.existing is not None:
+            if applied := self._site.edits.get(path).applied_in(task.contract.originals):
+                board.applied[path] = applied
+            else:
+                board.required[path] = _required(task)
+        place = self._users_version(task)
+        content = self._site.output.read(place) if place else None
         if place is None or content is None:
             self._use_stored_fills(path)
             return
-        board.sources.versions[path], problems = adopted(board.plan.tasks[path].contract, content, place)
+        board.sources.versions[path], problems = adopted(task.contract, content, place)
         if problems and path in board.scope and not self.take_over(path):
             board.defeats[path] = Defeat("\n".join(problem.message for problem in problems))
 
+    def _users_version(self, task: Task) -> str | None:
+        site, attempt = self._site, attempt_path(task.path)
+        if task.existing is None:
+            return task.path if task.path in self._edited else site.output.users_version(task.path)
+        if site.output.read(task.path) != task.existing and site.output.is_users(task.path):
+            return task.path
+        if not site.output.is_users(attempt):
+            return None
+        if site.edits.get(task.path).attempted_on == digest(task.existing):
+            return attempt
+        site.emit(Notice(f"{attempt} is not used: {task.path} has changed since it was made.", warning=True))
+        return None
+
     def _use_stored_fills(self, path: str) -> None:
-        sources = self._board.sources
-        sources.versions[path], _ = sources.valid_part(path, self._store.chosen(path))
+        board = self._board
+        originals = board.plan.tasks[path].contract.originals
+        standing = {hole: fill for hole, fill in originals.items() if hole not in board.required[path]}
+        board.sources.use(path, {**standing, **self._site.fills.chosen(path)})
+
+    def _reopen(self, path: str) -> None:
+        """`orbit retry` of a file that passes: its code is asked for again, and no stored body will do."""
+        board, site, task = self._board, self._site, self._board.plan.tasks[path]
+        if place := board.sources.versions[path].adopted_from:
+            if not site.options.force:
+                raise UsageError(
+                    f"{place} is your version, so no model changes it. Add --force to allow that."
+                )
+            self._use_stored_fills(path)
+        version = board.sources.versions[path]
+        written = board.changed(path) if task.existing is not None else {hole.id for hole in version.holes}
+        holes = _mentioned(task, site.options.hint) or frozenset(written)
+        if not holes:
+            raise UsageError(f"No model wrote any of {path}, so there is nothing to retry. Change the spec.")
+        board.required[path] = holes
+        site.fills.shelve(fill for hole in holes for fill in site.fills.pool(hole))
+        for hole in holes.intersection(version.fills) if site.options.hint else ():
+            board.rejected[hole] = Feedback.on(version.fills[hole], "It does not yet do what the user asks.")
+        board.sources.use(path, {hole: fill for hole, fill in version.fills.items() if hole not in holes})
+
+
+def _required(task: Task) -> frozenset[HoleId]:
+    holes = task.contract.holes
+    return frozenset(hole.id for hole in holes if hole.id.name in task.edit or hole.kind == "file")
+
+
+def _mentioned(task: Task, text: str) -> frozenset[HoleId]:
+    """The functions that a sentence names. Where it writes some as code, its plain words name none."""
+
+    def among(words: Collection[str]) -> frozenset[HoleId]:
+        holes = [hole.id for hole in task.contract.holes]
+        exact = frozenset(hole for hole in holes if hole.name in words)
+        return exact or frozenset(hole for hole in holes if hole.name.rpartition(".")[2] in words)
+
+    as_code = re.findall(r"(?<=`)[\w.]+(?=`)|[\w.]+(?=\()|\w+[._][\w.]*\w", text)
+    return among(as_code) or among(re.findall(r"\w+", text))

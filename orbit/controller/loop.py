@@ -1,21 +1,25 @@
 """The build loop: schedule, ask, validate, test, blame, and ask again."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from orbit.contract.base import Fill
 from orbit.controller.asking import Answers, WindowTooSmall
+from orbit.controller.baseline import take_baseline
 from orbit.controller.board import PROJECT, Defeat
 from orbit.controller.loading import Loader
 from orbit.controller.publishing import Publisher
 from orbit.controller.remembering import Remembering
+from orbit.controller.review import Review
 from orbit.controller.rounds import Rounds
 from orbit.controller.site import Site
 from orbit.controller.triage import GiveUp, Reopen, Triage
 from orbit.controller.trials import Trials
+from orbit.controller.written_tests import WrittenTests
 from orbit.events import Step
 from orbit.memory.log import FailureLog
 from orbit.scheduler import Scheduler
+from orbit.summary import State
 from orbit.verify.base import PytestCheck
 from orbit.verify.evidence import Finding
 
@@ -25,40 +29,67 @@ _SUSPECTS_SEARCHED = 8
 class Loop:
     """Coroutines on one thread own all state. They wait only for workers, so `--jobs 1` is the same code."""
 
-    def __init__(
-        self, site: Site, log: FailureLog, loader: Loader, publisher: Publisher, trusted: Collection[str]
-    ) -> None:
+    def __init__(self, site: Site, log: FailureLog, publisher: Publisher) -> None:
         self._site = site
         self._board = site.board
         self._emit = site.emit
-        self._loader = loader
         self._publisher = publisher
+        self._loader = Loader(site)
         self._remembering = Remembering(site.board, log, site.settings)
         self._rounds = Rounds(site, self._remembering)
-        self._triage = Triage(site.board, self._rounds.has_rounds, trusted)
-        self._trials = Trials(site.board, site.fills, site.workers, site.emit)
+        self._triage = Triage(site, self._has_rounds)
+        self._trials = Trials(site)
+        self._written_tests = WrittenTests(site, self._trials, self._has_rounds)
+        self._review = Review(site, self._trials)
 
-    async def run(self, jobs: int, *, keep_going: bool) -> list[Finding]:
-        """Work until nothing more can be done. Returns the findings of the holdout tests."""
+    async def run(self) -> list[Finding]:
+        """Work until nothing more can be done or the plan changes. Returns the holdout tests' findings."""
         board = self._board
-        self._rounds.read_leftovers()
-        await self._trials.refresh(board.gates(board.complete()))
-        while True:
-            await self._work_through_files(jobs, keep_going=keep_going)
+        await self._start()
+        while not board.superseded:
+            await self._work_through_files()
+            if board.superseded:
+                break
             if board.needs_work(PROJECT):
                 await self._settle(PROJECT)
-            elif not await self._trials.refresh(board.gates([*board.complete(), PROJECT])):
+            elif not (await self._test_everything() or await self._review.next_file()):
                 return await self._hold_out()
+        return []
 
-    async def _work_through_files(self, jobs: int, *, keep_going: bool) -> None:
-        board, scheduler = self._board, Scheduler(self._board.plan)
+    async def _start(self) -> None:
+        board = self._board
+        self._loader.load()
+        if board.plan.base:
+            before = await take_baseline(self._site)
+            if board.superseded:
+                return
+            self._loader.aim_edits(before)
+        self._rounds.read_leftovers()
+        await self._trials.refresh(board.gates(board.complete()))
+
+    async def _test_everything(self) -> bool:
+        """False if every test has already run on the project as it stands."""
+        board = self._board
+        for path in board.complete() if board.plan.base and not board.defeats else ():
+            await self._trials.trim(path)
+        return await self._trials.refresh(board.gates([*board.complete(), PROJECT]))
+
+    def _has_rounds(self, path: str) -> bool:
+        """`orbit retry` spends nothing on the other files that failed."""
+        resting = (
+            self._site.options.retry not in (None, path) and self._site.before[path].state is State.FAILED
+        )
+        return not resting and self._rounds.has_rounds(path)
+
+    async def _work_through_files(self) -> None:
+        board, options, scheduler = self._board, self._site.options, Scheduler(self._board.plan)
         running: dict[asyncio.Task[None], str] = {}
         try:
             while True:
-                stuck = set() if keep_going else board.blocked() | board.defeats.keys()
+                stuck = set() if options.keep_going else board.blocked() | board.defeats.keys()
                 wanted = set(filter(board.needs_work, board.scope - stuck)).difference(running.values())
                 ready = scheduler.ready(wanted, {*wanted, *stuck, *running.values()})
-                for path in ready[: jobs - len(running)]:
+                for path in () if board.superseded else ready[: options.jobs - len(running)]:
                     running[asyncio.create_task(self._settle(path))] = path
                 if not running:
                     return
@@ -73,8 +104,11 @@ class Loop:
 
     async def _settle(self, owner: str) -> None:
         """Work on one gate, cheapest step first, until it fails no test or a file is given up."""
-        while self._board.needs_work(owner):
-            if await self._reuse(owner) or not self._board.needs_work(owner):
+        board = self._board
+        while board.needs_work(owner) and not board.superseded:
+            if await self._reuse(owner) or await self._written_tests.examine(owner):
+                continue
+            if self._review.dismiss_doubtful(owner) or not board.needs_work(owner):
                 continue
             match self._triage.decide(owner):
                 case Reopen() as reopen:

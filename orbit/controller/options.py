@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orbit.memory.log import DEFAULT_PATH
+from orbit.spec.schema import Spec
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,12 @@ class BuildOptions:
     force: bool = False
     strict: bool = False
     kb: Path | None = None
+    review: bool = False
+    draft_only: bool = False
     retry: str | None = None
     """A file to reopen, whatever its state."""
     hint: str = ""
     """The user's words for that file. They are in each of its prompts."""
 
-    def out_folder(self, name: str) -> Path:
-        return self.out or Path("build", name)
+    def out_folder(self, spec: Spec) -> Path:
+        return self.out or (self.spec.parent / spec.base if spec.base else Path("build", spec.name))

@@ -1,14 +1,18 @@
 """From the board to the output folder: what a run promotes, holds back and takes back."""
 
+import stat
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import networkx as nx
 
-from orbit.controller.board import PROJECT, Board, Defeat
+from orbit.controller.attempts import keep_attempt
+from orbit.controller.board import PROJECT, Defeat
+from orbit.controller.site import Site
 from orbit.controller.verdicts import Verdicts
-from orbit.events import Emit, Notice, StateChanged, Step
-from orbit.store.output import Output, attempt_path
+from orbit.events import Notice, StateChanged, Step
+from orbit.store.edits import EditRecord, label
 from orbit.store.runs import Runs
 from orbit.summary import State, TaskSummary
 from orbit.verify.evidence import Finding, distinct
@@ -16,25 +20,23 @@ from orbit.verify.evidence import Finding, distinct
 
 class Publisher:
     """A new file is promoted as soon as it is built. One that exists is replaced only at the end of the
-    run, and only if that leaves nothing else in the output broken."""
+    run, and only if that leaves nothing else in the output broken. A `base` changes whole or not at all."""
 
-    def __init__(
-        self,
-        board: Board,
-        before: Mapping[str, TaskSummary],
-        runs: Runs,
-        output: Output,
-        run: int,
-        emit: Emit,
-    ) -> None:
-        """`before` has each file's last verdict, in the order of the build."""
-        self._board = board
-        self._before = before
-        self._runs = runs
-        self._output = output
-        self._run = run
-        self._emit = emit
-        self._found = {path: output.read(path) for path in board.plan.tasks}
+    def __init__(self, site: Site, found: dict[str, bytes | None]) -> None:
+        """`found` has each file as this run found it, and is shared by the revisions of its plan."""
+        self._site = site
+        self._board = site.board
+        self._before = site.before
+        self._runs = Runs(site.db)
+        self._output = site.output
+        self._run = site.run
+        self._emit = site.emit
+        self._found = found
+        for path, task in site.board.plan.tasks.items():
+            if site.in_place and task.existing is not None:
+                found[path] = task.existing
+            elif path not in found:
+                found[path] = site.output.read(path)
 
     def report_progress(self, path: str) -> None:
         state, note = Verdicts(self._board, final=False, keep_going=False).of(path)
@@ -46,10 +48,8 @@ class Publisher:
         if state not in (State.FAILED, State.PENDING):
             self._emit(Step(path, str(task.state)))
 
-    def conclude(
-        self, *, final: bool, keep_going: bool, holdout: Sequence[Finding]
-    ) -> tuple[TaskSummary, ...]:
-        board = self._board
+    def conclude(self, *, final: bool, holdout: Sequence[Finding]) -> tuple[TaskSummary, ...]:
+        board, keep_going = self._board, self._site.options.keep_going
         verdicts = Verdicts(board, final=final, keep_going=keep_going, holdout=holdout)
         tasks = {path: self._summary(path, *verdicts.of(path)) for path in board.scope}
         if not final:
@@ -61,7 +61,8 @@ class Publisher:
                 tasks[path] = self._promote(tasks[path], may_replace=path not in held)
             elif path in promoted and not self._output.is_users(path):
                 self._output.restore(self._run, path)
-            tasks[path] = self._keep_attempt(tasks[path])
+            tasks[path] = keep_attempt(self._site, tasks[path])
+            self._emit(StateChanged(path, tasks[path].state))
         summaries = tuple(tasks.get(path) or _left_out(last) for path, last in self._before.items())
         self._runs.replace_tasks(summaries)
         return summaries
@@ -93,6 +94,7 @@ class Publisher:
             failing_tests=defeat.failing_tests,
             digest=version.digest,
             proof=board.plan.proof(version.digest) if state.done else before.proof,
+            model_written=board.plan.tasks[path].is_test and bool(version.holes and not version.adopted_from),
         )
 
     def _promote(self, task: TaskSummary, *, may_replace: bool) -> TaskSummary:
@@ -100,18 +102,36 @@ class Publisher:
         present = self._output.read(path)
         if present == version.content:
             return task
-        if present != self._found[path] and self._output.is_users(path):
+        if present != self._found[path] and (self._site.in_place or self._output.is_users(path)):
             error = "You changed this file during the build, so it was left. Build again to have it checked."
             return replace(task, state=State.FAILED, error=error)
-        if not may_replace and (present is not None or self._waits_for_replacement(path)):
+        if not may_replace and (present is not None or self._board.plan.base or self._waits(path)):
             return replace(task, state=State.PROVISIONAL, note="the output changes once all around it passes")
-        self._output.promote(self._run, path, version.content, ours=not version.adopted_from)
-        if (lines := version.content.count(b"\n")) > (planned := self._board.plan.tasks[path].max_lines):
+        is_edit = self._board.plan.tasks[path].existing is not None
+        if self._site.in_place:
+            self._site.edits.put(path, self._record(path) if is_edit else EditRecord(created=True))
+        mode = _mode_in(self._board.plan.base, path) if is_edit else None
+        self._output.promote(
+            self._run, path, version.content, ours=is_edit or not version.adopted_from, mode=mode
+        )
+        lines, planned = version.content.count(b"\n"), self._board.plan.tasks[path].max_lines
+        if lines > planned and not is_edit:
             text = f'{path} has {lines} lines, and was planned for {planned}. Split it, or raise "max_lines".'
             self._emit(Notice(text, warning=True))
         return task
 
-    def _waits_for_replacement(self, path: str) -> bool:
+    def _record(self, path: str) -> EditRecord:
+        board, version = self._board, self._board.sources.versions[path]
+        old, earlier = version.contract.originals, self._site.edits.get(path)
+        replaced = {label(hole): old[hole].digest if hole in old else "" for hole in version.changed}
+        passing = {found.result.id for found in distinct(board.findings) if found.proves}
+        return EditRecord(
+            replaced={**replaced, **earlier.replaced} if path in board.applied else replaced,
+            proofs=tuple(sorted(passing - board.baseline.passed)),
+        )
+
+    def _waits(self, path: str) -> bool:
+        """Whether a file that it needs is yet to be replaced."""
         versions = self._board.sources.versions
         needs = nx.ancestors(self._board.plan.graph, path)
         return any(self._found[need] not in (None, versions[need].content) for need in needs)
@@ -119,7 +139,8 @@ class Publisher:
     def _held_back(self, tasks: Mapping[str, TaskSummary], *, final: bool) -> set[str]:
         """Files that share imports or tests with one that is in the output and did not pass this time."""
         board = self._board
-        if not final or PROJECT in board.defeats:
+        partial = board.plan.base and not all(task.state.done for task in tasks.values())
+        if not final or partial or PROJECT in board.defeats:
             return set(tasks)
         graph = nx.Graph(board.plan.graph)
         for found in distinct(board.findings):
@@ -130,21 +151,9 @@ class Publisher:
         }
         return {path for group in nx.connected_components(graph) if group & broken for path in group}
 
-    def _keep_attempt(self, task: TaskSummary) -> TaskSummary:
-        """Leave a failed file's best attempt where the user can finish it."""
-        place, version = attempt_path(task.path), self._board.sources.versions[task.path]
-        if self._output.is_users(place) and self._output.read(place) != self._output.read(task.path):
-            if not task.state.done:
-                return replace(task, best_attempt=place if task.state is State.FAILED else None)
-            self._emit(Notice(f"Your version of {place} is kept as {self._output.set_aside(place)}."))
-        if task.state.done:
-            self._output.remove(place)
-        if task.state is not State.FAILED:
-            return task
-        if version.adopted_from:
-            return replace(task, best_attempt=version.adopted_from)
-        self._output.write(place, version.contract.render(version.fills, placeholders=False).text.encode())
-        return replace(task, best_attempt=place)
+
+def _mode_in(base: Path | None, path: str) -> int | None:
+    return stat.S_IMODE((base / path).stat().st_mode) if base else None
 
 
 def _left_out(last: TaskSummary) -> TaskSummary:

@@ -1,5 +1,6 @@
 """The project as it stands: for each planned file, its skeleton with the chosen fills, or the user's text."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -35,6 +36,14 @@ class Version:
         return () if self.adopted_from else tuple(h.id for h in self.holes if h.id not in self.fills)
 
     @cached_property
+    def changed(self) -> frozenset[HoleId]:
+        """The holes with new code, as against what an existing file had."""
+        if self.adopted_from:
+            return frozenset(hole.id for hole in self.holes)
+        originals = self.contract.originals
+        return frozenset(hole for hole, fill in self.fills.items() if fill != originals.get(hole))
+
+    @cached_property
     def digest(self) -> str:
         return digest(self.content)
 
@@ -51,6 +60,12 @@ class Version:
             written[span.hole] += sum(len(line.strip()) for line in lines[span.first - 1 : span.last])
         filled = (hole for hole in self.holes if self.adopted_from or hole.id in self.fills)
         return {hole.id: max(written[hole.id] - len(hole.declaration), 10) for hole in filled}
+
+    def without_placeholders(self) -> bytes:
+        """The file for a person to read and finish."""
+        if not self.open_holes:
+            return self.content
+        return self.contract.encode(self.contract.render(self.fills, placeholders=False).text)
 
     def digest_of(self, hole: HoleId) -> str:
         return self.fills[hole].digest if hole in self.fills else self.digest
@@ -76,6 +91,9 @@ class Sources:
         self._given: dict[str, tuple[Contract, str] | None] = {}
         self._modules = _Modules({name: path for path, name in plan.modules.items()}, self._names)
         self.versions = {path: generated(task.contract, {}) for path, task in plan.tasks.items()}
+        self.review_tests: dict[str, bytes] = {}
+        edited = (path for path, task in plan.tasks.items() if task.existing is not None)
+        self._executable = frozenset(p for p in edited if plan.base and os.access(plan.base / p, os.X_OK))
 
     def surroundings(self, path: str) -> Surroundings:
         task, modules = self._plan.tasks[path], self._plan.modules
@@ -87,6 +105,12 @@ class Sources:
             {modules[need]: text for need, (_, text) in self.dependencies(path).items() if need in modules},
         )
 
+    def surroundings_of_tests(self, path: str) -> Surroundings:
+        """For a file of tests that is not in the plan, and checks the one at `path`."""
+        module, environment = self._plan.modules[path], self._environment
+        packages = environment.packages | environment.test_packages
+        return Surroundings(self._modules, packages, (module,), {module: self.versions[path].rendered.text})
+
     def problems(self, version: Version) -> tuple[Problem, ...]:
         return version.contract.validate(version.rendered, self.surroundings(version.contract.path))
 
@@ -95,12 +119,21 @@ class Sources:
         contract, refused = self._plan.tasks[path].contract, list[Problem]()
         while True:
             version = generated(contract, fills)
-            problems = self.problems(version) if fills else ()
+            problems = self.problems(version) if version.changed else ()
             if not problems:
                 return version, refused
             refused += problems
-            guilty = {problem.hole for problem in problems}.intersection(fills) or set(fills)
-            fills = {hole: fill for hole, fill in fills.items() if hole not in guilty}
+            guilty = {problem.hole for problem in problems}.intersection(version.changed) or version.changed
+            standing = self.versions[path].fills.items() & contract.originals.items()
+            fills = {**dict(standing), **{hole: fill for hole, fill in fills.items() if hole not in guilty}}
+
+    def use(self, path: str, fills: Fills) -> None:
+        """Start from these fills, as far as they are valid."""
+        contract = self._plan.tasks[path].contract
+        if contract.originals:  # for a refused fill to fall back on
+            old = {hole: fill for hole, fill in contract.originals.items() if hole in fills}
+            self.versions[path] = generated(contract, old)
+        self.versions[path], _ = self.valid_part(path, fills)
 
     def dependencies(self, path: str) -> dict[str, tuple[Contract, str]]:
         found = {need: self._source(need) for need in self._plan.tasks[path].dependencies}
@@ -109,9 +142,17 @@ class Sources:
     def project(self, overlay: Overlay, *, holdout: bool = False) -> Project:
         spec = self._plan.spec
         files: dict[str, bytes | Path] = {**self._plan.given, **(self._plan.holdout if holdout else {})}
+        files |= self.review_tests
         files |= {path: version.content for path, version in {**self.versions, **overlay}.items()}
         hidden = () if holdout else tuple(selector for selector in spec.holdout_tests if "::" in selector)
-        return Project(files, self._plan.roots, spec.deselect + hidden, spec.pytest_options)
+        return Project(
+            files,
+            self._plan.roots,
+            spec.deselect + hidden,
+            spec.pytest_options,
+            self._plan.linked,
+            self._executable,
+        )
 
     def digest(self, overlay: Overlay) -> str:
         return digest(*(version.digest for version in {**self.versions, **overlay}.values()))

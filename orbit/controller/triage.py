@@ -1,16 +1,15 @@
 """Given a gate that does not pass: which holes to ask for next, or which file to give up."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from orbit.contract.base import HoleId
-from orbit.controller.board import PROJECT, Board, Defeat
+from orbit.controller.board import PROJECT, Defeat
+from orbit.controller.site import Site
+from orbit.escalation.ladder import most_rounds
 from orbit.verify.blame import Suspect, cover
 from orbit.verify.evidence import Finding
-
-_MOST_IDLE_ROUNDS = 20
-"""Rounds in a row that a gate may spend to no effect, over all the files that it sends back."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +31,13 @@ class GiveUp:
 
 
 class Triage:
-    def __init__(self, board: Board, has_rounds: Callable[[str], bool], trusted: Collection[str]) -> None:
-        """`trusted`: the proofs of earlier runs, which tell what has passed before."""
-        self._board = board
+    def __init__(self, site: Site, has_rounds: Callable[[str], bool]) -> None:
+        self._board = site.board
+        self._most_idle = 2 * most_rounds(site.settings.ladder)
+        """Rounds in a row that a gate may spend to no effect, over all the files that it sends back."""
         self._has_rounds = has_rounds
-        self._trusted = trusted
+        self._trusted = {task.proof for task in site.before.values()}
+        """The proofs of earlier runs, which tell what has passed before."""
         self._asks: Counter[HoleId] = Counter()
         self._idle: Counter[str] = Counter()
 
@@ -52,7 +53,7 @@ class Triage:
             return GiveUp(guilty, self._defeat(owner))
         suspects = [suspect for suspect in suspects if not self._is_users(suspect)]
         prime = suspects[0].hole.path
-        if not self._has_rounds(prime) or self._idle[owner] >= _MOST_IDLE_ROUNDS:
+        if not self._has_rounds(prime) or self._idle[owner] >= self._most_idle:
             return GiveUp(prime, self._defeat(owner))
         # Each answer that did not help is a sign of innocence, and lets the next suspect have its turn.
         askable = [suspect for suspect in suspects if self._has_rounds(suspect.hole.path)]

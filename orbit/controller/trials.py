@@ -2,16 +2,16 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import combinations, islice, product
 
 from orbit.contract.base import Fill, HoleId
-from orbit.controller.board import PROJECT, Board
-from orbit.controller.sources import Overlay, generated
-from orbit.controller.workers import Workers
-from orbit.events import Emit, Step
+from orbit.controller.board import PROJECT
+from orbit.controller.reach import merged, stages
+from orbit.controller.site import Site
+from orbit.controller.sources import Overlay, Version, generated
+from orbit.events import Step
 from orbit.executor.prompts import Feedback
-from orbit.store.fills import FillStore
 from orbit.text import some
 from orbit.verify.base import Check
 from orbit.verify.evidence import Finding, Findings, distinct, interpret, is_improvement
@@ -27,15 +27,16 @@ _Bodies = frozenset[tuple[HoleId, str]]
 class Trials:
     """One trial runs at a time, so none is judged against a project that changed under it."""
 
-    def __init__(self, board: Board, store: FillStore, workers: Workers, emit: Emit) -> None:
-        self._board = board
-        self._sources = board.sources
-        self._store = store
-        self._workers = workers
-        self._emit = emit
+    def __init__(self, site: Site) -> None:
+        self._board = site.board
+        self._sources = site.board.sources
+        self._store = site.fills
+        self._workers = site.workers
+        self._emit = site.emit
         self._turn = asyncio.Lock()
         self._tried: set[str] = set()
         self._known_to_fail: defaultdict[str, set[_Bodies]] = defaultdict(set)
+        self._known_to_pass: defaultdict[str, set[_Bodies]] = defaultdict(set)
 
     async def refresh(self, checks: Collection[Check]) -> bool:
         """Run these checks together, unless each has already run on the project as it stands."""
@@ -60,9 +61,16 @@ class Trials:
             version, _ = self._sources.valid_part(path, {**current.fills, **{p[0].hole: p[0] for p in pools}})
             if not version.fills.keys() > current.fills.keys():
                 return False
-            overlay = {path: version}
-            self._commit(overlay, await self._run(overlay, self._affected(overlay), path))
+            await self._take({path: version})
             return True
+
+    async def put(self, path: str, version: Version) -> None:
+        async with self._turn:
+            await self._take({path: version})
+
+    async def _take(self, overlay: Overlay) -> None:
+        findings = await self._trial(overlay, lambda _: True)
+        self._commit(overlay, findings)
 
     async def improve(self, owner: str, suspects: Sequence[HoleId], first: Sequence[Change] = ()) -> bool:
         """Search the suspects' sampled bodies for a combination that fails less, starting with `first`."""
@@ -70,12 +78,38 @@ class Trials:
             changes = islice(self._changes(suspects, first), _MOST_CONSIDERED)
             overlays = (self._overlay(change) for change in changes if self._promising(owner, change))
             for overlay in islice(filter(None, overlays), _MOST_TESTED):
-                findings = await self._run(overlay, self._affected(overlay), min(overlay))
-                if is_improvement(self._board.findings, findings):
+                findings = await self._trial(overlay, self._improves)
+                if self._improves(findings):
                     self._commit(overlay, findings)
                     return True
                 self._turn_down(overlay, findings)
             return False
+
+    async def trim(self, path: str) -> None:
+        """Give back their old code to the functions whose change the tests turn out not to need."""
+        async with self._turn:
+            contract = self._sources.versions[path].contract
+            chosen = self._sources.versions[path].changed.intersection(contract.originals)
+            for hole in sorted(chosen - self._board.required[path]):
+                if len(self._sources.versions[path].changed) < 2:
+                    return
+                if overlay := self._overlay([contract.originals[hole]]):
+                    findings = await self._trial(overlay, _all_pass)
+                    if _all_pass(findings):
+                        self._commit(overlay, findings)
+
+    def solutions_that_fail(self, owner: str, failure: Finding) -> int:
+        """How many bodies of its prime suspect this test has failed, in its present text. 0 if one passed."""
+        prime = next((s.hole for s in self._board.suspects(owner) if failure in s.failures), None)
+        path = failure.result.id.partition("::")[0]
+        own = {(hole, self._digest(hole, {})) for hole in failure.touched if hole.path == path}
+        if any(own <= bodies for bodies in self._known_to_pass[failure.result.id]):
+            return 0
+        failed = (dict(bodies) for bodies in self._known_to_fail[failure.result.id] if own <= bodies)
+        return len({bodies[prime] for bodies in failed if prime in bodies})
+
+    def _improves(self, findings: Findings) -> bool:
+        return is_improvement(self._board.findings, findings)
 
     def _changes(self, suspects: Sequence[HoleId], first: Sequence[Change]) -> Iterator[Change]:
         def unused(fills: Sequence[Fill]) -> list[Fill]:
@@ -112,44 +146,35 @@ class Trials:
 
     def _changed(self, overlay: Overlay) -> set[HoleId]:
         return {
-            hole
+            hole.id
             for path, version in overlay.items()
-            for hole, fill in version.fills.items()
-            if self._sources.versions[path].fills.get(hole) != fill
+            for hole in version.holes
+            if self._sources.versions[path].fills.get(hole.id) != version.fills.get(hole.id)
         }
 
-    def _affected(self, overlay: Overlay) -> list[Check]:
-        """The changed files' gates, and every check that fails or that met one of the changed holes.
-
-        Project-wide tests are not run for each hole that they wait on, but once all files are written.
-        """
-        board, changed = self._board, self._changed(overlay)
-        filling = any(hole not in self._sources.versions[hole.path].fills for hole in changed)
-        others = board.gates(path for path in board.plan.tasks if path not in board.defeats)
-        affected = [
-            check
-            for check in others + (() if filling else board.gate(PROJECT))
-            if any(
-                not changed.isdisjoint(found.touched | found.result.holes)
-                or (found.failed and not found.touched)
-                for found in board.findings.get(check, ())
-            )
-        ]
-        if any(check in board.gate(PROJECT) for check in affected):  # the rest costs little beside these,
-            affected += board.gates(board.complete())  # and saves running them all again at the end
-        return list(dict.fromkeys([*board.gates(overlay), *affected]))
+    async def _trial(self, overlay: Overlay, worth_more: Callable[[Findings], bool]) -> Findings:
+        findings: Findings = {}
+        for checks in stages(self._board, self._changed(overlay)):
+            findings = merged(self._board, findings, await self._run(overlay, checks, min(overlay)))
+            if not worth_more(findings):
+                break
+        return findings
 
     async def _run(self, overlay: Overlay, checks: Collection[Check], about: str) -> Findings:
         self._tried.add(self._sources.digest(overlay))
         if not checks:
             return {}
         report = await self._workers.test(self._sources.project(overlay), tuple(checks))
-        findings = interpret(report, {**self._sources.versions, **overlay})
+        excused = set(self._board.baseline.failed)
+        findings = {
+            check: tuple(test for test in found if not (test.failed and test.result.id in excused))
+            for check, found in interpret(report, {**self._sources.versions, **overlay}).items()
+        }
         tests = distinct(findings)
         for test in tests:
-            if test.failed and test.touched:
+            if test.touched and (test.failed or (test.passed and test.result.id in self._known_to_fail)):
                 bodies = frozenset((hole, self._digest(hole, overlay)) for hole in test.touched)
-                self._known_to_fail[test.result.id].add(bodies)
+                (self._known_to_fail if test.failed else self._known_to_pass)[test.result.id].add(bodies)
         self._emit(_verdict(about, tests))
         return findings
 
@@ -158,15 +183,17 @@ class Trials:
 
     def _commit(self, overlay: Overlay, findings: Findings) -> None:
         board = self._board
-        for hole in self._changed(overlay):
+        changed = self._changed(overlay)
+        for hole in changed:
             board.rejected.pop(hole, None)
-        self._store.choose(fill for version in overlay.values() for fill in version.fills.values())
+        self._store.choose(fill for hole in changed if (fill := overlay[hole.path].fills.get(hole)))
         renamed = [path for path, new in overlay.items() if new.names != self._sources.versions[path].names]
         self._sources.versions.update(overlay)
         if overlay:
             board.stale.update(board.findings)
         board.findings.update(findings)
-        board.stale.difference_update(findings)
+        if not (overlay and board.plan.base):  # there, a trial runs only a part of each check
+            board.stale.difference_update(findings)
         for path in renamed:
             self._check_users_of(path)
 
@@ -175,7 +202,7 @@ class Trials:
         board, word = self._board, self._board.plan.modules.get(path, path).rpartition(".")[2]
         for other in board.scope - {path}:
             current = self._sources.versions[other]
-            if current.fills and word in current.rendered.text and self._sources.problems(current):
+            if current.changed and word in current.rendered.text and self._sources.problems(current):
                 self._sources.versions[other], problems = self._sources.valid_part(other, current.fills)
                 for problem in problems:
                     if problem.hole:
@@ -189,8 +216,12 @@ class Trials:
         for hole in self._changed(overlay):
             fill = overlay[hole.path].fills[hole]
             cause = next((test for test in failures if hole in test.touched), None)
-            if cause and fill == self._store.pool(hole)[0]:
+            if cause and [fill] == self._store.pool(hole)[:1]:
                 self._board.rejected[hole] = Feedback.on(fill, cause.result.message)
+
+
+def _all_pass(findings: Findings) -> bool:
+    return not any(test.failed or test.undecided for test in distinct(findings))
 
 
 def _verdict(about: str, tests: Sequence[Finding]) -> Step:

@@ -1,12 +1,13 @@
 """The state of each task, read off the board."""
 
 import ast
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from orbit.controller.board import PROJECT, Board, Defeat
 from orbit.summary import State, TaskSummary
-from orbit.text import some
+from orbit.text import count, some
 from orbit.verify.evidence import Finding, distinct, proven_holes
 
 
@@ -30,15 +31,16 @@ class Verdicts:
             return State.BLOCKED, f"waits for {some(self._causes(path))}"
         if board.needs_work(path) or any(check not in board.findings for check in board.gate(path)):
             return State.PENDING, ""
-        proven, unproven = self._proof(path)
+        proofs, note = self._proof(path)
+        proven = proofs is not None
         waiting = self._unsettled(path) or (not proven and (not self._final or self._unsettled(PROJECT)))
         if waiting and not (self._final and self._keep_going and board.defeats):
             return State.PROVISIONAL, "its tests wait for other files"
         if waiting:
             return State.UNVERIFIED, "its tests wait for a failed file"
-        if not proven:
-            return State.UNVERIFIED, "no passing test ran its code"
-        return State.BUILT, f"no test ran {some(unproven)}" if unproven else ""
+        if proofs is None:
+            return State.UNVERIFIED, note or "no passing test ran its code"
+        return State.BUILT, "; ".join(filter(None, [note, *self._caveats(path, proofs)]))
 
     @cached_property
     def _blocked(self) -> set[str]:
@@ -52,16 +54,45 @@ class Verdicts:
         findings = distinct(self._board.findings, self._board.gate(owner))
         return any(found.undecided or found.failed for found in findings)
 
-    def _proof(self, path: str) -> tuple[bool, list[str]]:
-        version = self._board.sources.versions[path]
-        if not version.holes:
-            loaded = any(found.proves and path in found.result.used for found in self._findings)
-            return loaded or _has_no_code(path, version.rendered.text), []
-        proven = set(proven_holes(self._findings, version, path))
-        functions = [hole.id for hole in version.holes if hole.kind == "function"]
+    @cached_property
+    def _proofs(self) -> dict[str, list[Finding]]:
+        """The passing tests that met each file."""
+        by_path = defaultdict(list)
+        for found in filter(self._board.proves, self._findings):
+            for path in found.result.used.union(hole.path for hole in found.ran):
+                by_path[path].append(found)
+        return by_path
+
+    def _proof(self, path: str) -> tuple[list[Finding] | None, str]:
+        """The tests that prove a file, or None if it is not proven, and a note."""
+        board, version = self._board, self._board.sources.versions[path]
+        proofs, holes = self._proofs[path], version.holes
+        if not holes:
+            return (proofs if proofs or _has_no_code(path, version.rendered.text) else None), ""
+        if board.plan.tasks[path].existing is not None:
+            holes = tuple(hole for hole in holes if hole.id in board.changed(path))
+            if not holes:
+                return [], "it needed no change"
+            fresh = [found for found in proofs if found.result.id not in board.baseline.passed]
+            if proofs and not fresh:
+                return None, "its tests passed before the change, so they cannot prove it"
+            proofs = fresh
+        proven = set(proven_holes(proofs, version, path)).intersection(hole.id for hole in holes)
+        functions = [hole.id for hole in holes if hole.kind == "function"]
         unproven = [hole.name for hole in functions if hole not in proven]
         # Constants that were only loaded say nothing for the functions beside them.
-        return bool(proven) and (not functions or len(unproven) < len(functions)), unproven
+        if not proven or (functions and len(unproven) == len(functions)):
+            return None, ""
+        return proofs, f"no test ran {some(unproven)}" if unproven else ""
+
+    def _caveats(self, path: str, proofs: Sequence[Finding]) -> Iterator[str]:
+        written = self._board.written_tests
+        if proofs and all(found.result.exit_status_only for found in proofs):
+            yield "only an exit status was checked"
+        if proofs and path not in written and all(f.result.id.partition("::")[0] in written for f in proofs):
+            yield "only model-written tests ran it"
+        if findings := self._board.reviews.get(path):
+            yield f"mended for {count(len(findings), 'model-written test')} from the review"
 
 
 def overall_defeat(
@@ -73,7 +104,8 @@ def overall_defeat(
         return Defeat(error, tuple(result.id for result in failed))
     if board.defeats or not final:
         return board.defeats.get(PROJECT, Defeat(""))
-    if needed := sorted({hole.path for found in distinct(board.findings) for hole in found.result.holes}):
+    checks = board.gates(board.scope) if board.plan.base else None
+    if needed := sorted({h.path for found in distinct(board.findings, checks) for h in found.result.holes}):
         return Defeat(f'Some tests also need {some(needed)}. Add that to --only, or to "depends_on".')
     unverified = [task.path for task in tasks if task.state is State.UNVERIFIED and task.path in board.scope]
     if strict and unverified:

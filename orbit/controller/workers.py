@@ -20,7 +20,7 @@ class Workers:
 
     def __init__(self, settings: Settings, environment: Environment, emit: Emit) -> None:
         self._settings = settings
-        self._environment = environment
+        self.environment = environment
         self._emit = emit
         self._testing = ThreadPoolExecutor(1, "orbit-tests")
         self._tester: Tester | None = None
@@ -33,7 +33,7 @@ class Workers:
 
     async def _in_sandbox(self, work: Callable[[Tester], T]) -> T:
         if self._tester is None:
-            self._tester = open_tester(self._environment, self._settings.sandbox, self._emit)
+            self._tester = open_tester(self.environment, self._settings.sandbox, self._emit)
         return await asyncio.wrap_future(self._testing.submit(work, self._tester))
 
     def close(self) -> None:

@@ -54,6 +54,12 @@ class FillStore:
         holes = self._plan.tasks[path].contract.holes
         return {hole.id: self._chosen[hole.id] for hole in holes if hole.id in self._chosen}
 
+    def shelve(self, fills: Iterable[Fill]) -> None:
+        """Leave these out for the rest of the run, unless a model gives them again."""
+        for fill in list(fills):
+            self._pool[fill.hole] = [other for other in self._pool[fill.hole] if other != fill]
+            self._chosen.pop(fill.hole, None)
+
     def why_open(self, hole: HoleId) -> str:
         if hole not in self._outdated:
             return "not written yet"
@@ -98,19 +104,19 @@ class FillStore:
     def keep_fills(self, source: StoredReply, fills: Iterable[Fill]) -> None:
         new = [fill for fill in fills if fill not in self._pool[fill.hole]]
         with self._db.atomic():
-            self._db.table("fills").insert_all(
-                self._key(fill.hole)
-                | {
-                    "digest": fill.digest,
-                    "code": fill.code,
-                    "support": _SUPPORT.dump_json(fill.support).decode(),
-                    "chosen": False,
-                }
-                for fill in new
-            )
+            self._db.table("fills").insert_all(map(self._row, new), ignore=True)
             self._db.table("replies").update(source.id, {"read": True})
         for fill in new:
             self._pool[fill.hole].append(fill)
+
+    def _row(self, fill: Fill) -> dict[str, object]:
+        support = _SUPPORT.dump_json(fill.support).decode()
+        return self._key(fill.hole) | {
+            "digest": fill.digest,
+            "code": fill.code,
+            "support": support,
+            "chosen": False,
+        }
 
     def _key(self, hole: HoleId) -> dict[str, object]:
         return {"path": hole.path, "name": hole.name, "ordinal": hole.ordinal, "inputs": self._inputs[hole]}

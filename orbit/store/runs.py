@@ -1,6 +1,6 @@
 """Runs, the revisions of the plan, and the latest state of each task."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -16,6 +16,7 @@ _TASKS = TypeAdapter(list[TaskSummary])
 @dataclass(frozen=True)
 class Run:
     id: int
+    started: str
     arguments: str
     status: str | None
     """None while it runs, and if it was killed."""
@@ -30,26 +31,47 @@ class Runs:
         self._db = db
 
     def latest(self) -> Run | None:
-        columns = "id, arguments, status, error, model, fingerprint"
-        rows = self._db.table("runs").rows_where(select=columns, order_by="id desc", limit=1)
-        return next((Run(**row) for row in rows), None)
+        return next(self._runs(order_by="id desc", limit=1), None)
 
-    def begin(self, spec: str, arguments: str, tasks: Iterable[TaskSummary]) -> int:
-        plans, runs, previous = self._db.table("plans"), self._db.table("runs"), self.latest()
+    def all(self) -> list[Run]:
+        return list(self._runs(order_by="id"))
+
+    def _runs(self, order_by: str, limit: int | None = None) -> Iterator[Run]:
+        columns = ", ".join(Run.__dataclass_fields__)
+        return (
+            Run(**row)
+            for row in self._db.table("runs").rows_where(select=columns, order_by=order_by, limit=limit)
+        )
+
+    def spec(self) -> str:
+        """The JSON of the spec as the latest run last planned it; empty if there was no run."""
+        query = "SELECT spec FROM runs JOIN plans ON plan = revision ORDER BY id DESC LIMIT 1"
+        return next((str(row["spec"]) for row in self._db.query(query)), "")
+
+    def begin(self, spec: str, arguments: str) -> int:
+        previous = self.latest()
         with self._db.atomic():
-            last = next(plans.rows_where(order_by="revision desc", limit=1), None)
-            unchanged = last is not None and last["spec"] == spec
             row = {
                 "started": datetime.now(UTC).isoformat(timespec="seconds"),
-                "plan": last["revision"] if last and unchanged else plans.insert({"spec": spec}).last_rowid,
+                "plan": self._revision(spec),
                 "arguments": arguments,
                 "tasks_before": _TASKS.dump_json(self.tasks()).decode(),
                 "model": previous and previous.model,
             }
-            run = runs.insert(row).last_rowid
-            self.replace_tasks(tasks)
+            run = self._db.table("runs").insert(row).last_rowid
         assert run is not None
         return run
+
+    def revise(self, run: int, spec: str, tasks: Iterable[TaskSummary]) -> None:
+        """The run goes on with this plan."""
+        with self._db.atomic():
+            self._db.table("runs").update(run, {"plan": self._revision(spec)})
+            self.replace_tasks(tasks)
+
+    def _revision(self, spec: str) -> int | None:
+        plans = self._db.table("plans")
+        known = next(plans.rows_where("spec = ?", [spec], select="revision"), None)
+        return known["revision"] if known else plans.insert({"spec": spec}).last_rowid
 
     def note(self, run: int, **columns: str | None) -> None:
         self._db.table("runs").update(run, columns)

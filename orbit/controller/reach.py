@@ -1,0 +1,74 @@
+"""Which tests a change needs. The rest wait for the run of all of them that ends a build."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+
+from orbit.contract.base import HoleId
+from orbit.controller.board import PROJECT, Board
+from orbit.verify.base import Check, PytestCheck
+from orbit.verify.evidence import Finding, Findings
+
+
+def stages(board: Board, changed: Collection[HoleId]) -> list[list[Check]]:
+    """The checks to run, in turn. A change that fails one stage needs no later one."""
+    checks = _affected(board, set(changed))
+    if board.plan.base is None:
+        return [checks]
+    own = set(board.gates(board.plan.tasks))
+    first = _narrowed(board, checks, lambda check, test: test.failed or (test.undecided and check in own))
+    first += [check for check in checks if not _can_narrow(board, check)]
+    rest = [check for check in checks if check not in first]
+    second = _narrowed(board, rest, lambda _, test: test.passed and not test.touched.isdisjoint(changed))
+    return [first, second]
+
+
+def merged(board: Board, known: Findings, new: Findings) -> Findings:
+    """`known` brought up to date. A test that a narrowed check left out stands as it last ran."""
+    findings = dict(known)
+    for check, found in new.items():
+        if isinstance(check, PytestCheck) and check.only is not None:
+            whole = replace(check, only=None)
+            last = findings.get(whole, board.findings.get(whole, ()))
+            findings[whole] = (*(test for test in last if test.result.id not in check.only), *found)
+        else:
+            findings[check] = found
+    return findings
+
+
+def _affected(board: Board, changed: set[HoleId]) -> list[Check]:
+    """The changed files' gates, and every check that fails or that met one of the changed holes.
+
+    Project-wide tests are not run for each hole that they wait on, but once all files are written.
+    """
+    filling = any(hole not in board.sources.versions[hole.path].fills for hole in changed)
+    others = board.gates(path for path in board.plan.tasks if path not in board.defeats)
+    affected = [
+        check
+        for check in others + (() if filling else board.gate(PROJECT))
+        if any(
+            not changed.isdisjoint(found.touched | found.result.holes) or (found.failed and not found.touched)
+            for found in board.findings.get(check, ())
+        )
+    ]
+    if any(check in board.gate(PROJECT) for check in affected):  # the rest costs little beside these,
+        affected += board.gates(board.complete())  # and saves running them all again at the end
+    return list(dict.fromkeys([*board.gates(sorted({hole.path for hole in changed})), *affected]))
+
+
+def _can_narrow(board: Board, check: Check) -> bool:
+    return isinstance(check, PytestCheck) and check in board.findings
+
+
+def _narrowed(board: Board, checks: Iterable[Check], wanted: Callable[[Check, Finding], bool]) -> list[Check]:
+    narrowed: list[Check] = []
+    for check in checks:
+        if not (isinstance(check, PytestCheck) and check in board.findings):
+            continue
+        ids = frozenset(test.result.id for test in board.findings[check] if wanted(check, test))
+        if any(
+            "::" not in name or name == check.selector for name in ids
+        ):  # it may never have been collected
+            narrowed.append(check)
+        elif ids:
+            narrowed.append(replace(check, only=ids))
+    return narrowed

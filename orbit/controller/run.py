@@ -1,0 +1,156 @@
+"""One run's work on a plan: a board for each revision of it, and then the verdict."""
+
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sqlite_utils import Database
+
+from orbit.controller.board import Board
+from orbit.controller.housekeeping import Housekeeper
+from orbit.controller.loop import Loop
+from orbit.controller.options import BuildOptions
+from orbit.controller.publishing import Publisher
+from orbit.controller.site import Site
+from orbit.controller.sources import Sources
+from orbit.controller.verdicts import overall_defeat
+from orbit.controller.workers import Workers
+from orbit.errors import OrbitError, OutOfBudget
+from orbit.events import Emit, Planned
+from orbit.ledger.gateway import Gateway
+from orbit.memory.learning import with_past_failures
+from orbit.memory.log import FailureLog
+from orbit.planner.plan import Plan
+from orbit.scheduler import Scheduler
+from orbit.settings import Settings
+from orbit.spec.schema import Spec
+from orbit.store.edits import Edits
+from orbit.store.fills import FillStore
+from orbit.store.output import Output
+from orbit.store.runs import Runs
+from orbit.summary import Summary, TaskSummary
+from orbit.text import digest
+from orbit.verify.environment import prepare
+from orbit.verify.evidence import Finding
+
+
+@dataclass(frozen=True)
+class _Ending:
+    site: Site
+    tasks: tuple[TaskSummary, ...]
+    holdout: Sequence[Finding] = ()
+    stop: OrbitError | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    number: int
+    options: BuildOptions
+    settings: Settings
+    db: Database
+    out: Path
+    gateway: Gateway
+    failures: FailureLog
+    emit: Emit
+    wait_for: Callable[[Coroutine[Any, Any, list[Finding]]], list[Finding]]
+
+    def execute(self, spec: Spec, plan: Plan, last_fingerprint: str | None) -> Summary:
+        runs, options = Runs(self.db), self.options
+        known = {task.path: replace(task, attempts=0) for task in runs.tasks()}
+        requirements = plan.spec.requirements, plan.spec.test_requirements
+        environment = prepare(
+            *requirements, options.python, self.emit, base=plan.base if _runs_python(plan) else None
+        )
+        with closing(Workers(self.settings, environment, self.emit)) as workers:
+            site = self._site(plan, workers, known)
+            Housekeeper(site).add_given()
+            if not options.retry and _fingerprint(site) == last_fingerprint and _is_intact(site):
+                ending = _Ending(site, tuple(site.before.values()))  # then not even a test needs to run
+            else:
+                ending = self._work(spec, site)
+        summary = self._conclude(ending)
+        if not summary.exit_code:
+            runs.note(self.number, fingerprint=_fingerprint(ending.site))
+        return summary
+
+    def _site(self, plan: Plan, workers: Workers, known: dict[str, TaskSummary]) -> Site:
+        plan = with_past_failures(plan, self.failures)
+        before = {path: known.get(path, TaskSummary(path)) for path in Scheduler(plan).order()}
+        Runs(self.db).revise(self.number, plan.spec.model_dump_json(exclude_defaults=True), before.values())
+        board = Board(plan, Sources(plan, workers.environment), plan.narrowed(self.options.only))
+        needs = {path: tuple(plan.graph.pred[path]) for path in before}
+        self.emit(Planned(plan.spec.name, needs, {path: task.state for path, task in before.items()}))
+        return Site(
+            run=self.number,
+            options=self.options,
+            settings=self.settings,
+            board=board,
+            before=before,
+            db=self.db,
+            fills=FillStore(self.db, plan),
+            edits=Edits(self.db, plan.spec),
+            output=Output(self.db, self.out),
+            gateway=self.gateway,
+            workers=workers,
+            emit=self.emit,
+        )
+
+    def _work(self, spec: Spec, site: Site) -> _Ending:
+        found: dict[str, bytes | None] = {}
+        while True:
+            board, publisher = site.board, Publisher(site, found)
+            holdout, stop = list[Finding](), None
+            try:
+                holdout = self.wait_for(Loop(site, self.failures, publisher).run())
+            except OrbitError as error:
+                stop = error
+            if stop or not board.superseded:
+                return _Ending(site, publisher.conclude(final=stop is None, holdout=holdout), holdout, stop)
+            plan = site.reviser.current(spec)
+            site = self._site(plan, site.workers, dict(site.before))
+            site.board.succeed(board)
+
+    def _conclude(self, ending: _Ending) -> Summary:
+        site, tasks, stop = ending.site, ending.tasks, ending.stop
+        board, housekeeper = site.board, Housekeeper(site)
+        defeat = overall_defeat(board, tasks, ending.holdout, strict=self.options.strict, final=stop is None)
+        passed = not (stop or defeat.error) and all(t.state.done for t in tasks if t.path in board.scope)
+        if not stop and all(task.state.done or site.output.read(task.path) is None for task in tasks):
+            housekeeper.update_given(passed=passed)
+        summary = Summary("built", 0, self.out, tasks=tasks, failed_before=board.baseline.failed)
+        if passed:
+            housekeeper.clear_leftovers()
+            return summary
+        if not stop and board.defeats and self.gateway.cap_reached:
+            stop = OutOfBudget(f"{self.gateway.cap_reached} The local rungs could not finish the build.")
+        if stop:
+            return replace(summary, status=stop.status, exit_code=stop.exit_code, error=str(stop))
+        return replace(
+            summary, status="failed", exit_code=1, error=defeat.error, failing_tests=defeat.failing_tests
+        )
+
+
+def _runs_python(plan: Plan) -> bool:
+    return bool(plan.checks) or any(file.path.endswith(".py") or file.tests for file in plan.spec.files)
+
+
+def _fingerprint(site: Site) -> str:
+    """Of all that the verdicts rest on, besides the output's own files."""
+    plan = site.board.plan
+    return digest(
+        plan.spec.model_dump_json(exclude_defaults=True),
+        plan.tests_digest,
+        site.workers.environment.fingerprint,
+        site.settings.sandbox.model_dump_json(),
+        "review" * site.options.review,
+        *(task.existing for task in plan.tasks.values() if task.existing is not None),
+        *sorted(plan.narrowed(site.options.only)),
+    )
+
+
+def _is_intact(site: Site) -> bool:
+    done = [task for task in site.before.values() if task.state.done]
+    contents = (site.output.read(task.path) for task in done)
+    return all(c is not None and digest(c) == task.digest for task, c in zip(done, contents, strict=True))

@@ -1,0 +1,70 @@
+"""What builds have done to the files of a `base`, so that no edit is applied twice."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pydantic import TypeAdapter
+from sqlite_utils import Database
+
+from orbit.contract.base import Fills, HoleId
+from orbit.spec.schema import FileSpec, Spec
+from orbit.text import digest
+
+
+@dataclass(frozen=True)
+class EditRecord:
+    """It is stored before the file is written. Only the file tells whether the edit is in it."""
+
+    created: bool = False
+    """The entry made a new file, and stays that file's source."""
+    replaced: Mapping[str, str] = field(default_factory=dict)
+    """For each hole that was changed, the digest of its old code; empty where it had none."""
+    proofs: tuple[str, ...] = ()
+    """Tests that pass with the edit, and did not before it."""
+    attempted_on: str = ""
+    """The digest of the file from which the saved best attempt was made."""
+
+    def applied_in(self, present: Fills) -> frozenset[HoleId]:
+        """The changed holes that no longer have their old code. A rollback or a checkout empties this."""
+        return frozenset(
+            hole
+            for hole, fill in present.items()
+            if self.replaced.get(label(hole), fill.digest) != fill.digest
+        )
+
+
+_RECORD = TypeAdapter(EditRecord)
+
+
+def label(hole: HoleId) -> str:
+    return f"{hole.name}#{hole.ordinal}"
+
+
+class Edits:
+    """Records are kept by instruction, since many specs may change one file in turn."""
+
+    def __init__(self, db: Database, spec: Spec) -> None:
+        self._table = db.table("edits")
+        self._keys = {file.path: _key(file) for file in spec.files}
+        self._records = {
+            (row["path"], row["key"]): _RECORD.validate_json(row["record"]) for row in self._table.rows
+        }
+
+    def get(self, path: str) -> EditRecord:
+        return self._records.get((path, self._keys[path]), EditRecord())
+
+    def put(self, path: str, record: EditRecord) -> None:
+        self._records[path, self._keys[path]] = record
+        row = {"path": path, "key": self._keys[path], "record": _RECORD.dump_json(record).decode()}
+        self._table.insert(row, replace=True)
+
+    def created(self) -> set[str]:
+        return {path for path in self._keys if self.get(path).created}
+
+    def edited(self) -> set[str]:
+        """The files that any spec has changed in place. They are still the user's."""
+        return {path for (path, _), record in self._records.items() if record.replaced}
+
+
+def _key(file: FileSpec) -> str:
+    return digest(" ".join(file.purpose.split()), *sorted(file.edit))
