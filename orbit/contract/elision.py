@@ -23,7 +23,7 @@ _NOTE = re.compile(
     |{_OPENER}.{{0,60}}\b(?:omitted|truncated)\ for\ brevity\b.*""",
     re.IGNORECASE | re.VERBOSE,
 )
-_BARE = re.compile(rf"{_OPENER}?\s*{_DOTS}\s*{_CLOSER}?")
+_BARE = re.compile(rf"{_OPENER}?\s?{_DOTS}\s*{_CLOSER}?")
 _REMOVAL = re.compile(
     r"\b(remov|delet|drop|renam|replac|rewrit|mov(e|ing)\b|split|merg|extract|inlin|shorten|trim|translat|convert)",
     re.IGNORECASE,

@@ -13,7 +13,7 @@ from orbit.contract.languages.base import Language, field, line_of, parse, text_
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_TO_DO = re.compile(r"\b(todo|implement)|\.\.\.", re.IGNORECASE)
+_TO_DO = re.compile(r"\{\W*?(todo|implement|\.\.\.)", re.IGNORECASE)
 _SIGNATURES = {"function_signature", "function_signature_item", "method_signature"}
 _NOT_TO_BE_WRITTEN = {"ambient_declaration", "foreign_mod_item", "interface_declaration", "trait_item"}
 
@@ -68,5 +68,5 @@ def _body(function: Node, language: Language) -> Literal["written", "empty", "st
         return "written"
     code = [text_of(child) for child in body.named_children if not child.type.endswith("comment")]
     if not code:
-        return "stand-in" if _TO_DO.search(text_of(body)) else "empty"
+        return "stand-in" if _TO_DO.match(text_of(body)) else "empty"
     return "stand-in" if re.match(language.unfinished, code[0], re.IGNORECASE) else "written"

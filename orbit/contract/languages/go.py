@@ -48,6 +48,6 @@ GO = Language(
     is_shown=lambda node, offered: node.type != "import_declaration" and field(node, "name") != "init",
     how_to_export="Declare it at the top level of the file.",
     unfinished=r"panic\(.*\b(not (yet )?implemented|unimplemented|todo)\b",
-    gaps=r"\b(new|make)\(|^\s*func \(.*\) \w+\[",
+    gaps=r"\bnew\(|^\s*func \(.*\) \w+\[",
     exits=_exits,
 )

@@ -66,7 +66,8 @@ def _dangling(tokens: list[Node], source: bytes) -> Iterator[tuple[Node, str]]:
     for token in tokens:
         if token.type in _NEEDS_OPERAND and _END.match(source, token.end_byte):
             in_macro = token.parent and token.parent.type.startswith("token_")
-            if not in_macro:
+            repeats = source.startswith(b")+", token.start_byte - 1)  # as in Rust's `$($item)+`
+            if not (in_macro or repeats):
                 yield token, f"nothing follows `{token.type}`"
 
 
