@@ -28,6 +28,3 @@ def text_contract(
     wanted = Wanted(path, interface, tuple(exports), given, old, checked, purpose)
     language = language_of(path)
     return SourceFile(wanted, language) if language else WholeFile(wanted)
-
-
-TextContract = text_contract

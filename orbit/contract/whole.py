@@ -116,7 +116,7 @@ class WholeFile:
         return None
 
     def stub(self, text: str, detail: Detail, used: Collection[str]) -> str:
-        limit, mark = _STUB_CHARACTERS[detail], "\n...\n"
+        limit, mark = _STUB_CHARACTERS[min(detail, Detail.MINIMAL)], "\n...\n"
         if len(text) <= limit:
             return text
         start = text[: limit - len(mark)]

@@ -224,7 +224,7 @@ mod tests { fn helper() { SECRET } }
 @pytest.mark.parametrize("path", STUBS)
 def test_a_stub_has_signatures_and_no_bodies_and_shrinks(path):
     full, in_use, bare, minimal = stubs = [
-        text_contract(path, None).stub(STUBS[path], detail, {"add"}) for detail in Detail
+        text_contract(path, None).stub(STUBS[path], detail, {"add"}) for detail in list(Detail)[:4]
     ]
     assert [len(stub) for stub in stubs] == sorted({len(stub) for stub in stubs}, reverse=True)
     assert not any(word in full for word in ("SECRET", "helper", "hidden"))
@@ -236,6 +236,8 @@ def test_a_stub_has_signatures_and_no_bodies_and_shrinks(path):
         False,
     )
     assert ("add(a" in minimal, "open(" in minimal) == (True, False)
+    on_demand = [text_contract(path, None).stub(STUBS[path], Detail.ON_DEMAND, {w}) for w in ("add", "zip")]
+    assert on_demand == [minimal, ""]
 
 
 @pytest.mark.parametrize(

@@ -67,5 +67,5 @@ def test_an_interface_is_the_file_and_its_stub_shrinks():
     text = "a line\n" * 1000
     subject = contract_for("notes.txt", "", text)
     assert (subject.holes, subject.render({}).text) == ((), text)
-    sizes = [len(subject.stub(text, detail, ())) for detail in Detail]
+    sizes = [len(subject.stub(text, detail, ())) for detail in Detail if detail <= Detail.MINIMAL]
     assert sizes == sorted(set(sizes), reverse=True)

@@ -85,7 +85,7 @@ def test_a_file_of_an_existing_project_changes_in_one_line(project):
     project.spec["base"] = "out"
     project.add("sum.js", reply=f"// Sums.\n{SUM}", purpose="Add.", check="node --test sum.test.js")
     built = project.build()
-    assert built.states == {"sum.js": "built"}
+    assert built.states == {"sum.js": "built"}, built.stderr
     assert "a - b" in built.requests[0].prompt
     assert (project.out / "sum.js").read_bytes() == old.replace(b"-", b"+")
     assert project.build().requests == []

@@ -27,7 +27,9 @@ class Stub:
 
     def text(self) -> str:
         shown = [group for group in _groups(self._root) if self._is_shown(group[-1])]
-        if self._detail is Detail.MINIMAL:
+        if self._detail is Detail.ON_DEMAND and self._used.isdisjoint(self._offered):
+            return ""
+        if self._detail >= Detail.MINIMAL:
             shown = [group for group in shown if self._is_needed(group[-1])]
         pieces = [self._cut(group) for group in shown]
         lines = (line.rstrip() for piece in pieces for line in piece.split("\n"))
