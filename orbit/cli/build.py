@@ -28,15 +28,10 @@ def _flags(
     only: Annotated[list[str] | None, _flag("PATH", "Build this file and what it needs. Repeatable.")] = None,
     keep_going: Annotated[bool | None, _flag(None, "Also write the dependents of a failed file.")] = None,
     max_attempts: Annotated[int | None, _flag("N", "Rounds per file in this run.", min=1)] = None,
-    max_tokens: Annotated[int | None, _flag("N", "Tokens for this run, local and cloud.", min=1)] = None,
-    max_cost: Annotated[
-        float | None, _flag("USD", "Dollars that the cloud may cost in this run.", min=0)
-    ] = None,
-    max_time: Annotated[float | None, _flag("SECONDS", "Then stop, with exit 4.", min=0.001)] = None,
-    no_cloud: Annotated[
-        bool | None,
-        typer.Option("--no-cloud/--cloud", help="Send nothing to a cloud model or a search engine."),
-    ] = None,
+    max_tokens: shared.MaxTokens = None,
+    max_cost: shared.MaxCost = None,
+    max_time: shared.MaxTime = None,
+    no_cloud: shared.NoCloud = None,
     failure_db: Annotated[Path | None, _flag("FILE", "The memory of failures and their fixes.")] = None,
     kb: Annotated[Path | None, _flag("FILE", "A database from `orbit kb import`, for hints.")] = None,
     review: Annotated[

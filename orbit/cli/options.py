@@ -27,6 +27,16 @@ ConfigFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Use this 
 Python = Annotated[
     Path | None, typer.Option(metavar="PATH", help="Test in this interpreter, and install nothing.")
 ]
+MaxTokens = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help="Tokens for this run, local and cloud.")
+]
+MaxCost = Annotated[
+    float | None, typer.Option(metavar="USD", min=0, help="What the cloud may cost in this run.")
+]
+MaxTime = Annotated[float | None, typer.Option(metavar="SECONDS", min=0.001, help="Then stop, with exit 4.")]
+NoCloud = Annotated[
+    bool | None, typer.Option("--no-cloud/--cloud", help="Send nothing to a cloud model or a search engine.")
+]
 Yes = Annotated[bool, typer.Option("--yes", help="Trust ./orbit.toml, and install drafted requirements.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout, also on failure.")]
 
