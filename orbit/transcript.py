@@ -70,13 +70,6 @@ class Transcript:
                 stream.write(text)
 
 
-def transcribe(out: Path, event: Event) -> None:
-    if isinstance(event, Step | RoundBegan):
-        log_file(out, event.task).parent.mkdir(parents=True, exist_ok=True)
-        with log_file(out, event.task).open("a", encoding="utf-8") as stream:
-            stream.write(printable(f"=== {datetime.now():%Y-%m-%d %H:%M:%S} {_entry(event)}\n"))
-
-
 def _entry(event: Step | RoundBegan) -> str:
     if isinstance(event, RoundBegan):
         return f"[attempt] {event.number}, {event.level}: {some(event.functions, 20) or 'the whole file'}"

@@ -10,17 +10,25 @@ from orbit.cli.terminal import Terminal, json_errors, print_json, say
 from orbit.text import count
 
 
-def plan(spec: shared.Spec, out: shared.Out = None, json: shared.Json = False) -> None:
+def plan(
+    spec: shared.Spec,
+    out: shared.Out = None,
+    failure_db: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The past failures that raise a file's risk.")
+    ] = None,
+    json: shared.Json = False,
+) -> None:
     """Show the order of the files, their dependencies and risks, and what a build would redo."""
-    from orbit.controller.forecast import forecast
-    from orbit.controller.options import BuildOptions
-    from orbit.planner.planning import load_plan
+    from orbit.controller.forecast import forecast, upcoming
+    from orbit.memory.learning import with_past_failures
+    from orbit.memory.log import DEFAULT_PATH, FailureLog
     from orbit.report.plan import plan_json
     from orbit.scheduler import Scheduler
 
-    with json_errors(json):
-        planned = load_plan(spec)
-        actions = forecast(planned, BuildOptions(spec, out).out_folder(planned.spec.name))
+    with json_errors(json), Terminal() as terminal:
+        planned, folder = upcoming(spec, out)
+        planned = with_past_failures(planned, FailureLog(failure_db or DEFAULT_PATH, terminal))
+        actions = forecast(planned, folder)
     if json:
         print_json(plan_json(planned, actions))
         return

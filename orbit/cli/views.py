@@ -10,7 +10,6 @@ from orbit.errors import UsageError
 from orbit.ledger.base import Entry, total
 from orbit.masking import mask
 from orbit.report.commands import Commands
-from orbit.report.data import as_json as as_json
 from orbit.report.spending import by_level, dollars, in_words
 from orbit.report.stored import Stored
 from orbit.summary import State, Summary, TaskSummary
@@ -56,11 +55,11 @@ def summary_lines(summary: Summary) -> Iterator[str]:
     if summary.failed_before:
         yield f"Already failing before this change: {some(summary.failed_before, _TESTS_NAMED)}"
     yield f"Model: {summary.model or 'none was started'}"
-    yield from _spending(summary.ledger)
-    if summary.failing_tests and log_parts(out, ""):
+    yield from spending_lines(summary.ledger)
+    if (summary.failing_tests or (summary.error and not tasks)) and log_parts(out, ""):
         yield f"Log: {commands.log('')}"
-    if summary.exit_code:
-        yield from _way_on(tasks, commands)
+    if _can_go_on(summary.status, tasks):
+        yield _next(tasks, commands)
 
 
 def status_lines(stored: Stored) -> Iterator[str]:
@@ -74,12 +73,12 @@ def status_lines(stored: Stored) -> Iterator[str]:
     if run and run.error:
         yield mask(run.error)
     yield from _caveats(stored.tasks)
-    yield from _spending(stored.latest_ledger)
+    yield from spending_lines(stored.latest_ledger)
     if len(stored.runs) > 1:
         yield f"\nAll {len(stored.runs)} runs:"
-        yield from _spending(stored.ledger)
-    if stored.status != "built":
-        yield from _way_on(stored.tasks, commands)
+        yield from spending_lines(stored.ledger)
+    if _can_go_on(stored.status, stored.tasks):
+        yield _next(stored.tasks, commands)
 
 
 def _is_notable(task: TaskSummary) -> bool:
@@ -125,7 +124,7 @@ def _caveats(tasks: Sequence[TaskSummary]) -> Iterator[str]:
         yield f"Model-written tests, which may share the code's mistakes: {some(written)}"
 
 
-def _spending(entries: Sequence[Entry]) -> Iterator[str]:
+def spending_lines(entries: Sequence[Entry]) -> Iterator[str]:
     cloud = [entry for entry in entries if entry.is_cloud]
     yield f"Local: {in_words(total(entry for entry in entries if not entry.is_cloud).usage)}"
     yield f"Cloud: {in_words(total(cloud).usage)}; cost {dollars(cloud)}"
@@ -141,8 +140,14 @@ def _spending(entries: Sequence[Entry]) -> Iterator[str]:
         yield from (f"  {line}" for line in table(rows, numbers_from=3))
 
 
-def _way_on(tasks: Sequence[TaskSummary], commands: Commands) -> Iterator[str]:
-    if not all(task.state.done for task in tasks):
-        by_hand = any(task.state is State.FAILED and task.best_attempt for task in tasks)
-        lead = "Next (you can finish a best attempt by hand first)" if by_hand else "Next"
-        yield f"\n{lead}: {commands.on_folder('resume')}"
+def _can_go_on(status: str, tasks: Sequence[TaskSummary]) -> bool:
+    """A failure that is no file's, as of a holdout test, would only happen again."""
+    if status == "failed":
+        return not all(task.state.done for task in tasks)
+    return status not in ("built", "invalid")
+
+
+def _next(tasks: Sequence[TaskSummary], commands: Commands) -> str:
+    by_hand = any(task.state is State.FAILED and task.best_attempt for task in tasks)
+    lead = "Next (you can finish a best attempt by hand first)" if by_hand else "Next"
+    return f"\n{lead}: {commands.on_folder('resume')}"

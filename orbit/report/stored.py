@@ -44,16 +44,6 @@ class Stored:
 def read_stored(out: Path) -> Stored:
     with open_state(out, write=False) as db:
         table = Runs(db)
-        runs = tuple(
-            Run(**{name: row[name] for name in Run.__annotations__}) for row in db.table("runs").rows
-        )
+        runs = tuple(table.all())
         ledgers = {run.id: entries(db, run.id) for run in runs}
-        return Stored(
-            out,
-            json.loads(
-                next(db.query("SELECT spec FROM plans ORDER BY revision DESC"), {"spec": "{}"})["spec"]
-            ),
-            tuple(table.tasks()),
-            runs,
-            ledgers,
-        )
+        return Stored(out, json.loads(table.spec() or "{}"), tuple(table.tasks()), runs, ledgers)

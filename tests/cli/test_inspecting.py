@@ -74,6 +74,12 @@ def test_status_shows_how_to_reproduce_a_failure_and_what_every_run_cost(project
     assert status.json["all_runs"]["usage"]["cloud"]["cost_usd"] is None
 
 
+def test_the_plan_shows_the_risk_that_past_failures_add(project):
+    stock(project, price=DOUBLE + WRONG_HALVE).build("--max-attempts", "1")
+    assert "1 past failure" in project.orbit("plan", "spec.json").stdout
+    assert "past failure" not in project.orbit("plan", "spec.json", "--failure-db", "other.jsonl").stdout
+
+
 def test_the_plan_as_json(project):
     assert project.orbit("plan", "absent.json", "--json").json["status"] == "invalid"
     stock(project).build_arguments()
