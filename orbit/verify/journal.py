@@ -48,6 +48,8 @@ class Activity:
     opened: set[str] = field(default_factory=set)
     holes: set[HoleId] = field(default_factory=set)
     needs: set[str] = field(default_factory=set)
+    connected: set[str] = field(default_factory=set)
+    """Each HOST:PORT that it tried. Python leaves that out of the error for a refused connection."""
 
     def add(self, other: "Activity") -> None:
         self.ran |= other.ran
@@ -55,6 +57,7 @@ class Activity:
         self.opened |= other.opened
         self.holes |= other.holes
         self.needs |= other.needs
+        self.connected |= other.connected
 
 
 class Journal:
@@ -78,6 +81,7 @@ class Journal:
             "ran": lambda place: self._note(Activity(ran={Place(str(place[0]), int(place[1]))})),
             "called": lambda place: self._note(Activity(called={Place(str(place[0]), int(place[1]))})),
             "opened": lambda path: self._note(Activity(opened={str(path)})),
+            "connected": lambda address: self._note(Activity(connected={str(address)})),
             "needs": lambda scope: self._note(Activity(needs={str(scope)})),
             "result": lambda verdict: self.verdicts.append(Verdict.model_validate(verdict)),
             "deselected": lambda name: self.deselected.add(str(name)),
@@ -133,6 +137,7 @@ class Journal:
                 scope = self._scopes[current]
                 total.opened |= scope.opened
                 total.holes |= scope.holes
+                total.connected |= scope.connected
                 if with_imports or current == name or current.startswith("fixture:"):
                     total.ran |= scope.ran
                     total.called |= scope.called

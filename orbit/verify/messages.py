@@ -1,9 +1,10 @@
 """Words a failure for a small model: short, with the project's own lines, and the same on every run."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
+from orbit.text import some
 from orbit.verify.jobs import content_of
 from orbit.verify.journal import Frame, Raised, Verdict
 from orbit.verify.runner import layout
@@ -45,10 +46,11 @@ class Wording:
         line = " ".join(text.split()) if verdict.error else text.strip().partition("\n")[0]
         return self.steady(line)[:300]
 
-    def log(self, verdict: Verdict) -> str:
+    def log(self, verdict: Verdict, connected: Collection[str] = ()) -> str:
         report = "\n".join(filter(None, [verdict.heading, verdict.log])) or self.message(verdict)
         output = f"Output:\n{verdict.output}" if verdict.output else ""
-        return self.steady("\n".join(filter(None, [report, output])))
+        tried = f"It tried to connect to {some(sorted(connected))}" if connected else ""
+        return self.steady("\n".join(filter(None, [report, output, tried])))
 
     def steady(self, text: str) -> str:
         """Without colours, addresses and the paths of this run."""

@@ -115,7 +115,7 @@ def _result(verdict: Verdict, journal: Journal, project: Project, wording: Wordi
         outcome="undecided" if holes else verdict.outcome,
         message=wording.message(verdict),
         error=wording.error(verdict) if verdict.outcome == "failed" else "",
-        log=wording.log(verdict),
+        log=wording.log(verdict, activity.connected),
         frames=frames,
         ran=ran,
         called=frozenset(activity.called),

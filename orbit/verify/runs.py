@@ -4,7 +4,7 @@ import json
 import threading
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,7 +13,8 @@ from orbit.errors import Interrupted
 from orbit.events import Emit, Notice
 from orbit.settings import SandboxSettings
 from orbit.verify import jobs, workspace
-from orbit.verify.base import Project
+from orbit.verify.base import Project, Result
+from orbit.verify.denials import Denials
 from orbit.verify.environment import Environment
 from orbit.verify.folder import Folder
 from orbit.verify.journal import Journal
@@ -38,7 +39,9 @@ class Runs:
     def __init__(self, environment: Environment, settings: SandboxSettings, emit: Emit, means: Means) -> None:
         self.environment = environment
         self.is_closed = False
-        self.confinement = Confinement()
+        self._confinement = Confinement()
+        self._denials: Denials | None = None
+        self._told: set[str] = set()
         self._settings = settings
         self._emit = emit
         self._means = means
@@ -97,6 +100,21 @@ class Runs:
         if not ending.exit.reusable:
             self.discard()
 
+    def explained(self, result: Result, project: Project, *, is_command: bool) -> Result:
+        """With what the sandbox denied it, if it failed. The user hears of each denial once."""
+        if result.outcome != "failed" or not self._denials:
+            return result
+        if limit := self._denials.of_limits(result, is_command=is_command):
+            denial = limit  # most often the code's own fault, and so not worth a warning
+        elif (denial := self._denials.of_access(result, project)) and denial not in self._told:
+            self._told.add(denial)
+            self._emit(Notice(f"{result.id}: {denial}", warning=True))
+        if not denial:
+            return result
+        return replace(
+            result, denial=denial, message=f"{result.message}\n{denial}", log=f"{result.log}\n{denial}"
+        )
+
     def stop(self) -> None:
         """End every process, for good. Safe from any thread."""
         with self._starting:
@@ -118,12 +136,13 @@ class Runs:
             if self.is_closed:
                 raise Interrupted
             self._sandbox = sandbox = Sandbox(self.environment, self._settings, self._means, self._readable)
-        self.confinement = sandbox.wait_until_ready()
+        self._confinement = sandbox.wait_until_ready()
+        self._denials = Denials(self._settings, self._confinement, sandbox.readable)
         self._warn()
         return sandbox
 
     def _warn(self) -> None:
-        gaps = self.confinement.gaps()
+        gaps = self._confinement.gaps(self._settings)
         if gaps and not self._warned:
             self._warned = True
             off = self._settings.backend == "none"

@@ -15,9 +15,10 @@ from typing import Any
 
 from orbit.errors import Unavailable, UsageError
 from orbit.settings import SandboxSettings
+from orbit.verify import wrapper
 from orbit.verify.environment import Environment
 from orbit.verify.folder import Folder
-from orbit.verify.jail.policy import Policy
+from orbit.verify.jail.policy import PORTS_ABI, Policy
 from orbit.verify.runner import layout
 
 _START_S = 120
@@ -51,9 +52,9 @@ class Confinement:
     landlock: int = 0
     seccomp: bool = False
 
-    def gaps(self) -> list[str]:
+    def gaps(self, settings: SandboxSettings) -> list[str]:
         """What tests can do that a full sandbox would stop."""
-        if self.namespaces:
+        if self.namespaces or settings.wrapper:
             return []
         gaps = {
             "read your files": not self.landlock,
@@ -62,6 +63,9 @@ class Confinement:
             "change the permissions and times of your files": bool(self.landlock),
             "write to /dev/shm": bool(self.landlock),
             "reach the network": not self.seccomp,
+            "use TCP beyond this machine, as `allow_ports` cannot be kept to the loopback": (
+                bool(settings.allow_ports) and self.seccomp and self.landlock >= PORTS_ABI
+            ),
             "signal your other processes": self.landlock < 6,
             "leave processes running": sys.platform != "linux",
             "use any amount of memory": sys.platform != "linux",
@@ -81,15 +85,29 @@ class Sandbox:
         self, environment: Environment, settings: SandboxSettings, means: Means, needed: Collection[Path]
     ) -> None:
         extra = [*map(_existing, settings.read), *needed]
-        self.folder = Folder(notified=means.inotify)
+        wrapper.require(settings.wrapper)
+        self._is_wrapped = bool(settings.wrapper)
         self._python = environment.python
         self._replies: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
         self._closing = threading.Lock()
-        command = _runner_command(environment, self.folder, means)
+        self.folder = folder = Folder(notified=means.inotify)
+        self.readable = [*map(Path, _SYSTEM), *environment.readable, folder.boot, *extra]
+        command = _runner_command(environment, folder, means)
+        variables = _variables(environment, settings, folder)
+        if settings.wrapper:
+            (folder.boot / layout.VARIABLES).write_text(json.dumps(variables))
+            command, variables = wrapper.around(command, variables, settings.wrapper, folder.path)
         if sys.platform == "linux":
-            readable = [str(path) for path in (*_SYSTEM, *environment.readable, self.folder.boot, *extra)]
-            folder, box, confine = str(self.folder.path), str(self.folder.box), settings.backend != "none"
-            policy = Policy(command, folder, box, readable, confine, means.namespaces, means.landlock_abi)
+            policy = Policy(
+                command=command,
+                folder=str(folder.path),
+                writable=str(folder.box),
+                readable=list(map(str, self.readable)),
+                confine=settings.backend != "none" and not settings.wrapper,
+                namespaces=means.namespaces,
+                landlock_abi=means.landlock_abi,
+                ports=list(settings.allow_ports),
+            )
             command = _warden_command(policy)
         with (self.folder.path / "errors").open("wb") as errors:
             self._process = subprocess.Popen(
@@ -99,7 +117,7 @@ class Sandbox:
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 cwd=self.folder.boot,
-                env=_variables(environment, settings, self.folder),
+                env=variables,
                 start_new_session=True,
             )
         threading.Thread(target=self._listen, name="orbit-sandbox", daemon=True).start()
@@ -112,9 +130,10 @@ class Sandbox:
                     return confinement
                 confinement = Confinement(**reply)
         said = (self.folder.path / "errors").read_text(errors="replace").strip().rpartition("\n")[2]
+        fix = "If that interpreter needs files from another folder, add the folder to `read` under [sandbox]."
         raise Unavailable(
             f"pytest did not start in the sandbox with {self._python}: {said or 'it gave no reason'}. "
-            "If that interpreter needs files from another folder, add the folder to `read` under [sandbox]."
+            + (wrapper.NEEDS if self._is_wrapped else fix)
         )
 
     def send(self, command: bytes) -> None:
@@ -154,7 +173,7 @@ class Sandbox:
         assert self._process.stdout
         with self._process.stdout as lines:
             for line in lines:
-                with contextlib.suppress(ValueError):  # a .pth file may print as Python starts
+                if line.startswith((b'{"namespaces"', b'{"ready"', b'{"status"')):  # a wrapper may print too
                     self._replies.put(json.loads(line))
         self._replies.put(None)
 

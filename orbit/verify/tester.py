@@ -73,7 +73,13 @@ class _Tester:
                 return modules.of_module(check, project)
             return tests.of_tests(check, project) if isinstance(check, PytestCheck) else reported[check]
 
-        found = {check: results(check) for check in checks}
+        def explained(check: Check) -> tuple[Result, ...]:
+            is_command = isinstance(check, CommandCheck)
+            return tuple(
+                self._runs.explained(each, project, is_command=is_command) for each in results(check)
+            )
+
+        found = {check: explained(check) for check in checks}
         return Report(found, frozenset(modules.ran_at_import | tests.ran_at_import))
 
     def _finish(self, job: jobs.Job, project: Project, findings: Findings) -> None:

@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from orbit.contract.base import HoleId
 from orbit.errors import Unavailable
 from orbit.verify import jobs
 from orbit.verify.base import CommandCheck, Place, Project, Result
@@ -60,7 +59,7 @@ class Commands:
             wanted[check.path].append(check.words)
             self._history[check.words].gated.add(check.path)
         done: dict[tuple[Words, ...], dict[Words, tuple[Result, ...]]] = {}
-        results = {}
+        results: dict[CommandCheck, tuple[Result, ...]] = {}
         for path, commands in wanted.items():
             sequence = self._sequence(path, commands)
             if sequence not in done:
@@ -116,7 +115,7 @@ class Commands:
         self, words: Words, run: Run, read: set[str] | None, did: Activity, project: Project, wording: Wording
     ) -> Iterator[Result]:
         history, command = self._history[words], shlex.join(words)
-        known = history.gated | did.opened | {place.path for place in did.ran} if read is None else read
+        known = did.opened.union((place.path for place in did.ran), history.gated if read is None else read)
         used = frozenset(path for path in known if path in project.files)
         reading = judging.read(run, project.files)
         cases = list(reading.cases) if reading else []
@@ -130,20 +129,20 @@ class Commands:
         if read is None and any(case.outcome == "failed" for _, case in named):
             holes |= jobs.placeholders(project.files, project)
         for name, case in named:
-            result = _result(name, case, run, used or project.files, holes, wording)
+            result = _result(name, case, run, used or project.files, did, wording)
             # Passing says nothing of a file that was never opened, but failing still falls to it.
             blamed = history.gated if case.outcome == "failed" else ()
             yield replace(
                 result,
-                ran=frozenset(place for place in did.ran if place.path in project.files),
-                called=frozenset(did.called),
+                outcome="undecided" if holes else case.outcome,
+                holes=holes,
                 used=used.union(blamed, (frame.path for frame in result.frames)),
                 exit_status_only=not (reading or expects_tests),
             )
 
 
 def _result(
-    name: str, case: Case, run: Run, files: Collection[str], holes: frozenset[HoleId], wording: Wording
+    name: str, case: Case, run: Run, files: Collection[str], did: Activity, wording: Wording
 ) -> Result:
     verdict = judging.verdict(name, case, files)
     failed = case.outcome == "failed"
@@ -151,12 +150,13 @@ def _result(
         verdict = verdict.model_copy(update={"output": run.output[-8000:]})
     return Result(
         id=name,
-        outcome="undecided" if holes else case.outcome,
+        outcome=case.outcome,
         message=wording.message(verdict),
         error=wording.error(verdict) if failed else "",
-        log=wording.log(verdict)[:32000],
+        log=wording.log(verdict, did.connected)[-32000:],
         frames=tuple(Place(path, line) for each in verdict.raised for path, line, _ in each.frames),
-        holes=holes,
+        ran=frozenset(place for place in did.ran if place.path in files),
+        called=frozenset(did.called),
     )
 
 

@@ -61,14 +61,14 @@ def describe(
         variables |= {name: str(folder.box / layout.CACHE / cache) for name, cache in tool.caches.items()}
     first = [environment.python.parent, folder.work / "node_modules/.bin"]
     return {
-        "command": _words(words, environment.python),
+        "command": runnable(words, environment.python),
         "variables": variables,
         "locations": {name: path for tool in tools for name, path in tool.locations.items()},
         "path": [str(each) for each in (*first, *(entry for tool in tools for entry in tool.path))],
     }
 
 
-def _words(words: Sequence[str], python: Path) -> list[str]:
+def runnable(words: Sequence[str], python: Path) -> list[str]:
     if words[0] == "pytest":  # a pytest that is lent has no script
         return [python.name, "-m", *words]
     return [*words, "-v"] if tuple(words[1:3]) == ("-m", "unittest") else list(words)

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 SHARED_MEMORY = "/dev/shm"
+PORTS_ABI = 4
+"""From this version, Landlock can limit TCP by port, though not by host."""
 
 
 class Policy(NamedTuple):
@@ -17,3 +19,5 @@ class Policy(NamedTuple):
     namespaces: bool
     landlock_abi: int
     """The newest version of Landlock to use."""
+    ports: list[int]
+    """The loopback services that it may reach by TCP."""

@@ -8,7 +8,7 @@ import struct
 from pathlib import Path
 
 import py_landlock as landlock
-from py_landlock import AccessFs
+from py_landlock import AccessFs, AccessNet
 from py_landlock.abi import get_supported_fs, get_supported_scope
 
 from .libc import call
@@ -33,8 +33,8 @@ def drop_privileges() -> None:
     call("capset", ctypes.create_string_buffer(struct.pack("Ii", capability_version, 0)), bytes(24))
 
 
-def restrict_files(policy: Policy, abi: int) -> None:
-    """Also keeps signals and abstract sockets inside, where Landlock is new enough."""
+def restrict_files(policy: Policy, abi: int, *, by_port: bool) -> None:
+    """Also keeps signals and abstract sockets inside, where Landlock is new enough, and limits TCP."""
     version = landlock.ABIVersion(abi)
     handled = int(get_supported_fs(version)) | (_UNIX_SOCKETS if abi >= _UNIX_SOCKETS_ABI else 0)
     rules = [
@@ -46,7 +46,10 @@ def restrict_files(policy: Policy, abi: int) -> None:
     attributes = landlock.RulesetAttr()
     attributes.handled_access_fs = handled
     attributes.scoped = get_supported_scope(version)
+    attributes.handled_access_net = AccessNet.BIND_TCP | AccessNet.CONNECT_TCP if by_port else 0
     ruleset = landlock.create_ruleset(attributes)
+    for port in policy.ports if by_port else ():
+        landlock.add_rule(ruleset, landlock.NetPortAttr(AccessNet.CONNECT_TCP, port))
     for path, access in rules:
         if os.access(path, os.F_OK):
             rule = landlock.PathBeneathAttr()
@@ -65,7 +68,7 @@ _CALLS = {
 }
 _IO_URING_SETUP = 425  # a ring opens sockets without a system call
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
-_NUMBER, _MACHINE, _FIRST_ARGUMENT, _SECOND_ARGUMENT = 0, 4, 16, 24
+_NUMBER, _MACHINE, _FIRST_ARGUMENT, _SECOND_ARGUMENT, _THIRD_ARGUMENT = 0, 4, 16, 24, 32
 _X32_CALLS = 0x40000000
 
 
@@ -81,7 +84,7 @@ def _when(value: int, *steps: bytes) -> list[bytes]:
     return [_step(_IF_EQUAL, value, if_false=len(steps)), *steps]
 
 
-def restrict_calls(*, namespaces: bool, abi: int) -> bool:
+def restrict_calls(*, namespaces: bool, abi: int, tcp: bool) -> bool:
     """Deny the sockets that nothing else keeps inside, and the kernel's keyrings. False if seccomp cannot."""
     if os.uname().machine not in _CALLS or struct.calcsize("P") != 8:
         return False
@@ -93,6 +96,15 @@ def restrict_calls(*, namespaces: bool, abi: int) -> bool:
     else:  # a pair of datagram sockets can send to any path
         pairs = [_step(_LOAD, _SECOND_ARGUMENT), _step(_AND, 0xF), *_when(socket.SOCK_STREAM, _ALLOW), _DENY]
     allowed = [step for family in families for step in _when(family, _ALLOW)]
+    if tcp:  # and no other protocol of streams, which Landlock would not limit
+        protocol = [_step(_LOAD, _THIRD_ARGUMENT), *_when(0, _ALLOW), *_when(socket.IPPROTO_TCP, _ALLOW)]
+        stream = [
+            _step(_LOAD, _SECOND_ARGUMENT),
+            _step(_AND, 0xF),
+            *_when(socket.SOCK_STREAM, *protocol),
+            _DENY,
+        ]
+        allowed += [*_when(socket.AF_INET, *stream), *_when(socket.AF_INET6, *stream)]
     steps = [
         *(_step(_LOAD, _MACHINE), _step(_IF_EQUAL, machine, if_true=1), _DENY),
         *(_step(_LOAD, _NUMBER), _step(_IF_AT_LEAST, _X32_CALLS, if_false=1), _DENY),

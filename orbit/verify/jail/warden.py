@@ -10,12 +10,13 @@ import os
 import select
 import shutil
 import signal
+import socket
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import libc, namespaces, restrict
-from .policy import Policy
+from . import libc, namespaces, ports, restrict
+from .policy import PORTS_ABI, Policy
 
 
 def main() -> None:
@@ -46,15 +47,21 @@ def _fork(action: Callable[[], object]) -> int:
 
 def _start_in_namespaces(policy: Policy, abi: int) -> bool:
     """In a child, because a system may refuse at any step, and there is no way back out."""
+    outside, inside = socket.socketpair()
 
     def start() -> None:
         try:
             namespaces.enter(policy, landlock=bool(abi))
         except OSError:
             os._exit(1)
+        ports.listen(policy.ports, inside)
         _fork(lambda: _become_command(policy, abi, inside_namespaces=True))
 
-    return os.waitpid(_fork(start), 0)[1] == 0
+    with outside, inside:
+        started = os.waitpid(_fork(start), 0)[1] == 0
+        if started:
+            ports.relay(outside)
+    return started
 
 
 def _become_command(policy: Policy, abi: int, *, inside_namespaces: bool) -> None:
@@ -65,11 +72,12 @@ def _become_command(policy: Policy, abi: int, *, inside_namespaces: bool) -> Non
         policy.readable.append("/proc")
     if policy.confine:
         restrict.drop_privileges()
+        by_port = bool(policy.ports) and abi >= PORTS_ABI and not inside_namespaces
         if abi:
-            restrict.restrict_files(policy, abi)
-        seccomp = restrict.restrict_calls(namespaces=inside_namespaces, abi=abi)
+            restrict.restrict_files(policy, abi, by_port=by_port)
+        seccomp = restrict.restrict_calls(namespaces=inside_namespaces, abi=abi, tcp=by_port)
     print(json.dumps({"namespaces": inside_namespaces, "landlock": abi, "seccomp": seccomp}), flush=True)
-    os.execv(policy.command[0], policy.command)
+    os.execvp(policy.command[0], policy.command)
 
 
 def _kill_descendants() -> None:

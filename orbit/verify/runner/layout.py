@@ -43,3 +43,8 @@ def holders(name: str) -> list[str]:
 def covers(outer: str, inner: str) -> bool:
     """Whether the folder, file or node id `outer` is `inner` or holds it."""
     return outer == "." or (inner.startswith(outer) and outer in holders(inner))
+
+
+def pytest_path(path: str) -> str:
+    """pytest takes a `[` for the start of a parameter, so such a file is found by way of its folder."""
+    return (path.partition("[")[0].rpartition("/")[0] or ".") if "[" in path else path

@@ -27,6 +27,7 @@ _DUMP_S = 0.5
 def main() -> None:
     settings = json.loads(sys.argv[1])
     folder = Path(settings["folder"])
+    _settle_in(folder / layout.BOOT / layout.VARIABLES)
     sys.argv[:] = ["pytest"]
     commands, replies = os.dup(0), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -41,6 +42,20 @@ def main() -> None:
         rewritten.keep(json.loads((folder / layout.BOX / layout.JOB).read_bytes()).get("test_files", ()))
         status = _run(folder, plugins, commands, replies)
         _reply(replies, {"status": status, "clean": _has_no_children()})
+
+
+def _settle_in(variables: Path) -> None:
+    """Under a wrapper, do what ORBIT does from outside in its own sandbox."""
+    if not variables.exists():
+        return
+    import ctypes
+
+    given = json.loads(variables.read_bytes())
+    path = [str(Path(sys.executable).parent), os.environ.get("PATH", given["PATH"])]
+    os.environ.update(given, PATH=os.pathsep.join(path))
+    if sys.platform == "linux":
+        pr_set_child_subreaper = 36
+        ctypes.CDLL(None).prctl(pr_set_child_subreaper, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
 def _warm_up(plugins: Mapping[str, str]) -> dict[str, object]:

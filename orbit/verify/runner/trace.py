@@ -154,6 +154,8 @@ class Tracer:
                 path = self.relative(os.fsdecode(args[0]))
                 if path is not None and "__pycache__" not in path:
                     self._say(f'{{"opened":{_quote(path)}}}')
+            elif event == "socket.connect" and isinstance(args[1], tuple) and len(args[1]) > 1:
+                self._say(f'{{"connected":{_quote(f"{args[1][0]}:{args[1][1]}")}}}')
 
         return on_audit
 

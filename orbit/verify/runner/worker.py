@@ -124,7 +124,7 @@ def _run_pytest(job: Mapping[str, Any], reporter: Reporter, plugins: Mapping[str
         *("--capture=no", "--tb=native", "--color=no", "-qq", "-o", "verbosity_assertions=1"),
         *(f"-pno:{name}" for name in _UNUSED_PLUGINS),
         *(f"-p{module}" for module in job["own_plugins"]),
-        *(_argument(job["work"], path) for path in job["paths"]),
+        *(str(Path(job["work"], layout.pytest_path(path))) for path in job["paths"]),
     ]
     try:
         pytest.main(arguments, own)
@@ -132,8 +132,3 @@ def _run_pytest(job: Mapping[str, Any], reporter: Reporter, plugins: Mapping[str
         reporter.give_up("session", **reporter.describe(error))
     else:  # the plugin ends the process after the last test, so pytest gave up before them
         reporter.give_up("session", heading=f"pytest did not start: {reporter.take_output().strip()}")
-
-
-def _argument(work: str, path: str) -> str:
-    """pytest takes a `[` for the start of a parameter, so such a file is found by way of its folder."""
-    return str(Path(work, path.partition("[")[0].rpartition("/")[0] if "[" in path else path))

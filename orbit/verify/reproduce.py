@@ -1,0 +1,108 @@
+"""A shell command that shows a failure again, without ORBIT and outside its sandbox."""
+
+import os
+import shlex
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from orbit.verify import jobs
+from orbit.verify.base import Check, CommandCheck, ModuleCheck, Project, PytestCheck
+from orbit.verify.commands import launch
+from orbit.verify.environment import Environment
+from orbit.verify.runner.layout import pytest_path
+
+_MOST_IDS = 5
+
+Words = Sequence[str]
+
+
+def command(
+    environment: Environment,
+    project: Project,
+    checks: Sequence[Check],
+    failing: Collection[str],
+    folder: Path,
+) -> str:
+    """For a POSIX shell, and a `folder` that holds the project's files.
+
+    `failing` has ids of results of these checks. The command ends at the first step that fails, and is empty
+    if no id belongs to a check.
+    """
+    python = str(environment.python)
+    pytest = [python, *_pytest(project)]
+    in_python = [
+        *_modules(checks, failing, project, python, pytest),
+        *_tests(checks, failing, project, pytest),
+    ]
+    commands = [launch.runnable(words, environment.python) for words in _commands(checks, failing)]
+    if not (in_python or commands):
+        return ""
+    folder = folder.absolute()
+    steps = [shlex.join(["cd", str(folder)])]
+    if in_python or any(words[0].startswith("python") for words in commands):
+        roots = [folder / root for root in dict.fromkeys((*project.roots, *environment.roots))]
+        path = os.pathsep.join(str(each) for each in (*roots, environment.lent) if each)
+        steps.append(f"export PYTHONHASHSEED=0 PYTHONPATH={shlex.quote(path)}")
+    if commands:
+        first = [environment.python.parent] if any(path.endswith(".py") for path in project.files) else []
+        first += [folder / "node_modules/.bin"] if "node_modules" in project.linked else []
+        steps += [f'export PATH={shlex.quote(os.pathsep.join(map(str, first)))}:"$PATH"'] if first else []
+    return f"({' && '.join([*steps, *map(shlex.join, [*in_python, *commands])])})"
+
+
+def _pytest(project: Project) -> Iterator[str]:
+    """As in the sandbox, the project's own configuration is left out."""
+    yield from ("-m", "pytest", "-c", os.devnull, "--rootdir=.", "--confcutdir=.", "-pno:cacheprovider")
+    yield from (f"--override-ini={name}={value}" for name, value in project.pytest_options.items())
+
+
+def _modules(
+    checks: Sequence[Check], failing: Collection[str], project: Project, python: str, pytest: Words
+) -> Iterator[Words]:
+    for check in checks:
+        if not isinstance(check, ModuleCheck):
+            continue
+        names = [each.name for each in check.doctests if f"{check.path}::doctest:{each.name}" in failing]
+        if f"{check.path}::import" in failing:
+            by_path = f"import runpy; runpy.run_path({check.path!r})"
+            yield [python, "-c", f"import {check.module}" if check.module else by_path]
+        elif names:
+            flags = project.pytest_options.get("doctest_optionflags", "ELLIPSIS")
+            options = ["-o", f"doctest_optionflags={flags}", "-o", "consider_namespace_packages=true"]
+            is_plain = all(name.replace(".", "_").isidentifier() for name in names)
+            chosen = ["-k", " or ".join(f".{name}" for name in names)] if is_plain else []
+            yield [*pytest, "--doctest-modules", *options, *chosen, _argument(check.path)]
+
+
+def _tests(
+    checks: Sequence[Check], failing: Collection[str], project: Project, pytest: Words
+) -> Iterator[Words]:
+    modules = {
+        test.id
+        for each in checks
+        if isinstance(each, ModuleCheck)
+        for test in jobs.module_tests(each, project)
+    }
+    ids = frozenset(failing) - modules
+    narrowed = (PytestCheck(check.selector, ids) for check in checks if isinstance(check, PytestCheck))
+    commands = tuple(shlex.join(check.words) for check in checks if isinstance(check, CommandCheck))
+    found = (name for check in narrowed for name in jobs.selection(check) if not name.startswith(commands))
+    if chosen := list(dict.fromkeys(found))[:_MOST_IDS]:
+        left_out = [each for each in project.deselect if any(each.startswith(name) for name in chosen)]
+        yield [*pytest, *(f"--deselect={name}" for name in left_out), *map(_argument, chosen)]
+
+
+def _argument(name: str) -> str:
+    path, separator, rest = name.partition("::")
+    usable = path + separator + rest if pytest_path(path) == path else pytest_path(path)
+    return f"./{usable}" if usable.startswith(("-", "@")) else usable
+
+
+def _commands(checks: Sequence[Check], failing: Collection[str]) -> list[Words]:
+    """The first command that failed, after those of its file that it may build on."""
+    commands = [check for check in checks if isinstance(check, CommandCheck)]
+    for index, check in enumerate(commands):
+        text = shlex.join(check.words)
+        if any(name == text or name.startswith(f"{text}::") for name in failing):
+            return [each.words for each in commands[: index + 1] if each.path == check.path]
+    return []

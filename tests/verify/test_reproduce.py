@@ -1,0 +1,48 @@
+import subprocess
+
+import pytest
+
+from orbit.contract.base import Doctest
+from orbit.verify import reproduce
+from orbit.verify.base import CommandCheck, ModuleCheck, Project, PytestCheck
+
+FILES = {
+    "src/p/m.py": b'from . import one\ndef f():\n    """\n    >>> f()\n    2\n    """\n    return one.X\n'
+    b'def g():\n    """\n    >>> g()\n    0\n    """\n',
+    "src/p/one.py": b"X = 1",
+    "src/p/broken.py": b"1 / 0",
+    "run it.py": b"[][0]",
+    "pytest.ini": b"[pytest]\naddopts = --no-such-option",
+    "t/test_a.py": b"import pytest, p.one\n"
+    b"@pytest.mark.parametrize('x', ['fine', 'it\\'s $(touch no) ; *'])\ndef check_a(x): assert x == 'fine'",
+    "u/conftest.py": b"{}['in conftest']",
+    "u/test_b.py": b"",
+}
+COPY = CommandCheck("run it.py", ("cp", "run it.py", "copy's.py"))
+
+
+@pytest.mark.parametrize(
+    ("checks", "shown"),
+    [
+        ((PytestCheck("t"),), " 1 failed in"),
+        ((PytestCheck("u"),), "KeyError: 'in conftest'"),
+        ((ModuleCheck("src/p/m.py", "p.m", (Doctest("f", ">>> f()\n2"),)),), "1 failed, 1 deselected"),
+        ((ModuleCheck("src/p/broken.py", "p.broken"),), "ZeroDivisionError"),
+        ((ModuleCheck("run it.py", ""),), "IndexError"),
+        ((COPY, CommandCheck("run it.py", ("python", "copy's.py"))), "IndexError"),
+    ],
+)
+def test_the_command_shows_the_failure_again(gate, environment, tmp_path, checks, shown):
+    project = Project(FILES, ("src",), pytest_options={"python_functions": "check_*"})
+    report = gate.tester.run(project, checks)
+    failing = [each.id for found in report.results.values() for each in found if each.outcome == "failed"]
+    folder = tmp_path / "it's $here"
+    for path, content in FILES.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content)
+    command = reproduce.command(environment, project, checks, failing, folder)
+    done = subprocess.run(command, shell=True, env={"PATH": "/usr/bin:/bin"}, capture_output=True, text=True)
+    assert done.returncode
+    assert shown in done.stdout + done.stderr
+    assert not (folder / "no").exists()
+    assert reproduce.command(environment, project, checks, [], folder) == ""
