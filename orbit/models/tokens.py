@@ -6,7 +6,7 @@ from collections import deque
 
 TEMPLATE_TOKENS = 40
 """What a chat template adds to a prompt, until the server's counts show more."""
-_PIECE = re.compile(r"[A-Za-z]{1,8}|[!-/:-@\[-`{-~]{1,2}|\n|\S")
+_PIECE = re.compile(r"[A-Z]{2}|[A-Za-z][a-z]{0,7}|\n| (?=\d)|\S")
 
 
 def _size(text: str) -> int:

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import socket
 import subprocess
@@ -9,9 +10,11 @@ import httpx
 import pytest
 
 from orbit.errors import Unavailable, UsageError
+from orbit.ledger.gateway import Gateway
 from orbit.models.base import PromptTooLong
 from orbit.models.embedded import thread_limit
 from orbit.models.weights import find_weights
+from orbit.settings import Settings
 from tests.support.asking import Events, open_model, request
 from tests.support.tiny_model import write_model
 
@@ -36,6 +39,14 @@ def test_a_gguf_file_runs_quietly_behind_a_key_until_closed(tiny, capfd):
         assert keyless.status_code == 401
     assert model.runtime.process.poll() is not None
     assert capfd.readouterr() == ("", "")
+
+
+def test_an_embedded_advisor_is_free_and_is_held_to_a_schema(tiny):
+    settings = Settings(models={"advisor": {"model": str(tiny)}}, budget={"max_cost_usd": 0})
+    with closing(Gateway(settings, None, 0, 1, Events().append)) as gateway:
+        reply = asyncio.run(gateway.complete(request(schema={"enum": ["yes", "no"]}), "advisor"))
+    assert reply.text.strip() in ('"yes"', '"no"')
+    assert [(entry.is_cloud, entry.cost_usd) for entry in gateway.entries] == [(True, 0)]
 
 
 def test_a_crash_is_reported(tiny):
