@@ -91,7 +91,7 @@ class LadderSettings(_Section):
         """TOML reads an unquoted `L1.0 = 4` as a table `L1` with the key `0`."""
         if not isinstance(tries, dict):
             return tries
-        levels = {}
+        levels: dict[str, Any] = {}
         for name, value in tries.items():
             parts = value if isinstance(value, dict) else {"": value}
             levels |= {f"{name}.{part}".rstrip("."): rounds for part, rounds in parts.items()}

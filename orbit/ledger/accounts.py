@@ -26,17 +26,26 @@ class Accounts:
         self._emit = emit
         self._threads = ThreadPoolExecutor(jobs, "orbit-model")
         self._open: dict[Tab, Future[Any]] = {}
+        self._awaited: set[asyncio.Event] = set()
         self.entries: list[Entry] = []
 
     async def in_thread(self, work: Callable[[], T], tab: Tab | None = None) -> T:
-        future = self._threads.submit(work)
+        future, returned = self._threads.submit(work), asyncio.Event()
+        self._awaited.add(returned)
         if tab is not None:
             self._open[tab] = future
         try:
             return await asyncio.wrap_future(future)
         finally:
+            self._awaited.remove(returned)
+            returned.set()
             if tab is not None and future.done():  # Else it was cancelled and goes on: `close` books it.
                 self._close_tab(tab)
+
+    async def delivered(self) -> None:
+        """Waits until the calls now under way have handed their results to their callers."""
+        for returned in list(self._awaited):
+            await returned.wait()
 
     def book(self, entry: Entry) -> None:
         self.entries.append(entry)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from orbit.errors import Interrupted, OutOfBudget
+from orbit.ledger.base import Role
 from orbit.settings import Budget
 
 
@@ -26,6 +27,8 @@ class Purse:
         self._holds: set[Hold] = set()
         self._closed = False
         self._changed = threading.Condition()
+        self.surcharges: dict[Role, float] = {}
+        """The most by which a role's bill has passed its price, which later reservations allow for."""
 
     def reserve(self, prompt: int, wanted: int, least: int, cost: Callable[[int], float]) -> Hold:
         """Holds back a prompt and `wanted` tokens of output, or as many as are left, down to `least`.

@@ -9,7 +9,7 @@ _ENTRY = TypeAdapter(Entry)
 
 
 def add(db: Database, run: int, entry: Entry) -> None:
-    with db.conn:
+    with db.atomic():
         db.execute("INSERT INTO ledger (run, entry) VALUES (?, ?)", [run, _ENTRY.dump_json(entry).decode()])
 
 
@@ -25,5 +25,5 @@ def paid_answer(db: Database, key: str) -> str | None:
 
 
 def keep_paid_answer(db: Database, key: str, answer: str) -> None:
-    with db.conn:
+    with db.atomic():
         db.execute("INSERT OR REPLACE INTO paid VALUES (?, ?)", [key, answer])

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -34,13 +35,10 @@ class Tab(Meter):
         """The latest request got less room for its answer than it asked for."""
 
     def reserve(self, prompt: int, answer: int, thinking: int) -> int:
-        least = (
-            answer if self.entry.is_cloud else min(answer, LEAST_ANSWER)
-        )  # Half a hint is not worth paying for.
+        # Half a hint is not worth paying for.
+        least = answer if self.entry.is_cloud else min(answer, LEAST_ANSWER)
         try:
-            self._hold = self._purse.reserve(
-                prompt, answer + thinking, least, lambda output: self._tariff.worst(prompt, output)
-            )
+            self._hold = self._purse.reserve(prompt, answer + thinking, least, partial(self._worst, prompt))
         except OutOfBudget as error:
             if self._tariff.known:
                 raise
@@ -63,6 +61,8 @@ class Tab(Meter):
         shown = charged if self._tariff.known or billed_usd is not None or not usage.requests else None
         if usage.estimated and billed_usd is None:  # The bill may hold more than ORBIT saw.
             charged = max(charged, self._hold.usd)
+        if billed_usd and (excess := billed_usd - self._worst(self._hold.prompt, self._hold.output)) > 0:
+            self._purse.surcharges[self.entry.role] = self._surcharge + excess
         self._purse.settle(self._hold, usage.tokens, charged)
         before = self.entry
         self.entry = replace(
@@ -71,6 +71,13 @@ class Tab(Meter):
             cost_usd=None if shown is None or before.cost_usd is None else before.cost_usd + shown,
             seconds=before.seconds + time.monotonic() - self._began,
         )
+
+    @property
+    def _surcharge(self) -> float:
+        return self._purse.surcharges.get(self.entry.role, 0)
+
+    def _worst(self, prompt: int, output: int) -> float:
+        return self._tariff.worst(prompt, output) + self._surcharge
 
 
 def _as_sent(url: str, headers: Mapping[str, str], body: Mapping[str, Any]) -> str:

@@ -1,10 +1,12 @@
 import asyncio
 import threading
+import time
 
 import pytest
 
 from orbit.errors import OutOfBudget
 from orbit.ledger.base import Declined, total
+from orbit.ledger.tab import Tab
 from tests.support.asking import request
 from tests.support.server import Raw, Say
 from tests.support.wire import event
@@ -100,3 +102,29 @@ def test_a_paid_reply_without_counts_is_charged_at_its_worst(desk):
     assert desk.ask(user="one").usage.estimated
     with pytest.raises(Declined):
         desk.ask(user="two")
+
+
+def test_a_bill_above_the_price_raises_later_reservations(desk):
+    desk.cloud.answer = lambda _: Say(
+        "a hint", usage={"prompt_tokens": 9, "completion_tokens": 9, "cost": 0.02}
+    )
+    gateway = desk.open(budget={"max_cost_usd": 0.05})
+    many(gateway, "advisor", 4)
+    assert total(gateway.entries).cost_usd == pytest.approx(0.04)
+
+
+def test_the_end_of_the_budget_loses_no_reply_that_was_paid_for(desk, monkeypatch):
+    settle = Tab.settle
+    monkeypatch.setattr(Tab, "settle", lambda *given: (settle(*given), time.sleep(0.2)))
+    desk.local.answer = to_the_cap
+    gateway, kept = desk.open(jobs=2, budget={"max_tokens": 300}), []
+
+    async def ask():
+        kept.append(await gateway.complete(request()))
+
+    async def both():
+        await asyncio.gather(ask(), ask())
+
+    with pytest.raises(OutOfBudget):
+        asyncio.run(both())
+    assert len(kept) == len(desk.local.requests) == 1

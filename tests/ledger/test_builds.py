@@ -19,8 +19,8 @@ def test_a_build_stops_within_its_tokens_and_goes_on_with_more_and_never_calls_t
         def build(tokens):
             sections = "models.advisor", "models.summarizer", "search"
             roles = "".join(f'[{section}]\nbase_url = "{cloud.url}"\n' for section in sections)
-            config = project.write("limits.toml", f"{roles}[budget]\nmax_tokens = {tokens}")
-            return project.build("--config", config, "--jobs", "3")
+            project.write("orbit.toml", roles)
+            return project.build("--max-tokens", tokens, "--jobs", "3")
 
         stopped, finished = build(500), build(50_000)
     assert (stopped.code, stopped.json["status"], finished.code) == (4, "out_of_budget", 0)

@@ -31,7 +31,7 @@ class Desk(ExitStack):
         search = {"base_url": self.cloud.url, **dict(search)}
         settings = Settings(models=roles | dict(models), search=search, **sections)
         self.events = Events()
-        self.run = Runs(self.db).begin("{}", "", [])
+        self.run = Runs(self.db).begin("{}", "")
         self.gateway = Gateway(settings, self.db, self.run, jobs, self.events.append)
         self.callback(self.gateway.close)
         return self.gateway
