@@ -145,7 +145,7 @@ class _Writer:
         """A base comes before its subclasses, and an enum before the classes whose defaults may use it."""
 
         def depth(name: str, seen: tuple[str, ...] = ()) -> int:
-            bases = set(map(dotted, _class_head(self._classes[name].name)[1]))
+            bases = {dotted(base).rpartition(".")[2] for base in _class_head(self._classes[name].name)[1]}
             own = (depth(base, (*seen, name)) for base in bases - {*seen, name} if base in self._classes)
             return -1 if bases & _ENUMS else 1 + max(own, default=0)
 

@@ -22,7 +22,8 @@ def next_command(outcome):
 def test_the_example_builds_with_the_command_that_init_prints(project):
     project.replies["weather/units.py"] = "def to_fahrenheit(celsius):\n    return celsius * 9 / 5 + 32"
     project.replies["weather/stats.py"] = (
-        "def average(values):\n    return sum(values) / len(values)\ndef highest(values):\n    return max(values)"
+        "def average(values):\n    return sum(values) / len(values)\n"
+        "def highest(values):\n    return max(values)"
     )
     started = project.orbit("init", *flags(project))
     assert (started.code, started.requests) == (0, [])
