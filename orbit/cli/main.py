@@ -9,12 +9,13 @@ from typing import Annotated
 
 import typer
 
-from orbit.cli import authoring, build, failures, inspecting, kb, setup, state
+from orbit.cli import authoring, build, failures, init, inspecting, kb, setup, state
 from orbit.cli.terminal import print_json, tell
 from orbit.errors import OrbitError, Unavailable, UsageError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 for command in (
+    init.init,
     build.build,
     build.resume,
     build.retry,

@@ -57,7 +57,9 @@ def assembled(ground: Ground, layout: Layout, interfaces: Mapping[str, Written])
 
 def _packages(ground: Ground, files: Collection[str], modules: Mapping[str, str]) -> Iterator[FileSpec]:
     """An `__init__.py` for each new folder of modules."""
-    old = {folder for path in ground.existing.modules for folder in PurePosixPath(path).parents}
+    old = {
+        folder for path in modules.keys() & ground.existing.files for folder in PurePosixPath(path).parents
+    }
     for path in filter(modules.__contains__, files):
         for folder in PurePosixPath(path).parents[: modules[path].count(".")]:
             if folder not in old and f"{folder}/__init__.py" not in files:

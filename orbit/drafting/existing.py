@@ -11,7 +11,6 @@ from orbit.contract.python.definitions import Defined, definitions
 from orbit.contract.python.names import bound
 from orbit.drafting.signatures import header, inert, parsed
 from orbit.knowledge.words import keywords, stem
-from orbit.planner.layout import import_roots, module_names
 
 _MOST_READ = 3000
 _MOST_BYTES = 300_000
@@ -29,7 +28,6 @@ def is_test(path: str) -> bool:
 class Existing:
     def __init__(self, files: Mapping[str, Path]) -> None:
         self.files = files
-        self.modules = module_names(files, import_roots(files))
 
     def statements(self, path: str) -> list[ast.stmt]:
         """Empty for a file that is not Python, or does not parse."""

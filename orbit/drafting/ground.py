@@ -3,7 +3,7 @@
 import keyword
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -12,7 +12,7 @@ from orbit.drafting import prompts
 from orbit.drafting.demands import UserTest, excerpt, user_tests
 from orbit.drafting.existing import Existing
 from orbit.drafting.record import draft_path
-from orbit.planner.layout import import_roots, module_names
+from orbit.planner.layout import import_roots, module_names, project_roots
 from orbit.planner.planning import plan_of
 from orbit.spec.schema import Spec
 
@@ -37,6 +37,7 @@ class Ground:
     existing: Existing
     tests: Sequence[UserTest]
     held_out: Sequence[str]
+    roots: Sequence[str]
 
     @classmethod
     def of(cls, spec: Spec, source: Path) -> Self:
@@ -44,16 +45,24 @@ class Ground:
         plan = plan_of(spec, source)
         draft = draft_path(source).resolve()
         existing = Existing({path: at for path, at in plan.given.items() if at != draft})
-        return cls(spec, source, existing, user_tests(spec, existing, plan.spec.tests), list(plan.holdout))
+        return cls(
+            spec,
+            source,
+            existing,
+            user_tests(spec, existing, plan.spec.tests),
+            list(plan.holdout),
+            plan.roots,
+        )
 
     @property
     def package(self) -> str:
         return unshadowed(identifier(self.spec.name.lower()))
 
-    def modules(self, planned: Iterable[str]) -> dict[str, str]:
+    def modules(self, planned: Collection[str]) -> dict[str, str]:
         """The dotted names of these files and the existing ones, by path."""
-        paths = [*self.existing.files, *planned]
-        return module_names(paths, import_roots(paths))
+        paths = {*self.existing.files, *planned}
+        deeper = project_roots(planned, paths) if self.spec.base else []
+        return module_names(paths, import_roots(paths, [*self.roots, *deeper]))
 
     def background(self, room: int) -> str:
         """The start of every prompt. The outline of files and the tests take `room` characters at most."""

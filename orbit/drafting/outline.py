@@ -159,7 +159,7 @@ class _Mender:
             self._problems.append(
                 f'"{path}" exists, so name in "edit" what changes. It has: {some(known, 20)}.'
             )
-        module = self._existing.modules.get(path, "")
+        module = self._ground.modules([path]).get(path, "")
         for text in names:
             name = re.sub(
                 r"^(async |def |class )+|[(:].*", "", text.strip().replace("::", "."), flags=re.DOTALL

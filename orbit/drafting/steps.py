@@ -85,12 +85,12 @@ class Drafter:
 
     def _context(self, file: FileSpec, layout: Layout) -> Context:
         ground, existing = self._ground, self._ground.existing
-        modules = ground.modules(each.path for each in layout.files)
+        modules = ground.modules([each.path for each in layout.files])
         edits = {each.path: each.edit for each in layout.files}
         homes = {
             name: modules[path]
             for path in file.depends_on
-            if path in existing.modules
+            if path in existing.files and path in modules
             for name in (*existing.defined(path), *edits.get(path, ()))
         }
         homes |= {name: modules[path] for path, each in self._interfaces.items() for name in each.headers}
