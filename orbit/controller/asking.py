@@ -110,7 +110,8 @@ class Asker:
     def _read(self, stored: StoredReply, answers: Answers) -> None:
         path, sources = stored.path, self._board.sources
         current = sources.versions[path]
-        harvest = read_reply(stored.reply, current.contract, stored.asked, sources.surroundings(path))
+        around, mends = sources.surroundings(path), self._settings.mends
+        harvest = read_reply(stored.reply, current.contract, stored.asked, around, mends=mends)
         offered = {fill.hole: fill for fill in harvest.fills if self._may_change(fill.hole, stored)}
         originals = current.contract.originals
         unchanged = {hole for hole, fill in offered.items() if _is_original(fill, originals)}

@@ -5,6 +5,7 @@ import difflib
 import os
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from functools import partial
 
 import networkx as nx
@@ -21,7 +22,6 @@ from orbit.escalation.ladder import Ladder
 from orbit.events import RoundBegan, RoundEnded
 from orbit.executor.prompts import Feedback, Guidance
 from orbit.ledger.base import total
-from orbit.planner.planning import plan_of
 from orbit.store.amendments import Amendments
 from orbit.store.hints import Hints
 
@@ -61,6 +61,7 @@ class Rounds:
             if (step := await self._climb(reopen, feedback, fix)) is None:
                 return
             level, approach = step
+            reopen = replace(reopen, holes=tuple(dict.fromkeys(approach.also + reopen.holes)))
             move = approach.move or self._remembering.next_move(path, model.name, first=approach.first)
             feedback = self._telling.to_show(path, feedback, approach, move)
             guidance = self._telling.guidance(path, approach, fix)
@@ -131,7 +132,7 @@ def _means(site: Site) -> Means:
         hint_tokens=site.settings.ladder.hint_tokens,
         hints=Hints(site.db, plan),
         amendments=Amendments(site.db, plan),
-        replan=partial(plan_of, path=plan.source),
+        replan=site.replan,
         is_taken=lambda path: any(os.path.lexists(folder / path) for folder in folders),
         emit=site.emit,
     )

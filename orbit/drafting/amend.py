@@ -81,8 +81,9 @@ class Redesigner:
         before = self.amendments.users_entry(path)
         needs = (need for need in uses if need != path and self.amendments.owner(need) == need)
         after = before.model_copy(update={"depends_on": tuple(dict.fromkeys([*before.depends_on, *needs]))})
+        approach = self.words(design.approach)
         amendment = Amendment(
-            self.run, self.level, self.cause, before, after, (), self.words(design.approach)
+            self.run, self.level, self.cause, before, after, approach=approach, failing=self._failing_in(path)
         )
         docs = [self.words(helper.doc) for helper in design.helpers]
         if not all(docs) or not (docs or amendment.approach):
@@ -94,9 +95,16 @@ class Redesigner:
         steps = (f"{number}. {doc}" for number, doc in enumerate(docs, 1))
         return replace(amendment, approach="\n".join([amendment.approach, *steps]).strip())
 
+    def _failing_in(self, path: str) -> tuple[HoleId, ...]:
+        """The user's own holes. Where a helper of an earlier design fails, so does what it was made for."""
+        earlier = self.amendments.latest(path)
+        helpers, meant = (earlier.helpers, earlier.failing) if earlier else ((), ())
+        own = (hole for hole in self.failing if hole.path == path and hole.name not in helpers)
+        return tuple(own) or meant
+
     def _with_helpers(self, amendment: Amendment, design: Design, docs: Sequence[str]) -> Amendment:
         path, earlier = amendment.path, self.amendments.latest(amendment.path)
-        interface = Interface(amendment.before, self.plan.modules.get(path, ""), self.failing)
+        interface = Interface(amendment.before, self.plan.modules.get(path, ""), amendment.failing)
         new_path = self._new_path(path, design.module)
         in_use = self.written.difference(earlier.helpers if earlier else ()) if path == self.cause else ()
         sources: dict[str, str] = {}

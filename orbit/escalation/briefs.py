@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from orbit.contract.base import Detail
 from orbit.escalation.case import Case
-from orbit.executor.packing import is_within, shortened, stubs_in_use
+from orbit.executor.packing import is_within, shortened, words_of
 from orbit.executor.prompts import Feedback, failure, fenced, retrieved
 from orbit.planner.plan import Task
 
@@ -60,8 +60,12 @@ def _contract(case: Case) -> Iterator[str]:
         yield "Rules:" + "".join(f"\n- {rule}" for rule in spec.conventions)
     if spec.requirements:
         yield f"Installed packages: {', '.join(spec.requirements)}"
-    if stubs := stubs_in_use(case.dependencies, [item.code for item in case.feedback]):
-        yield f"It uses:\n{fenced(shortened(''.join(stubs), _STUBS))}"
+    used = words_of(*(item.code for item in case.feedback))
+    stubs = "".join(
+        contract.stub(text, Detail.ON_DEMAND, used) for contract, text in case.dependencies.values()
+    )
+    if stubs.strip():
+        yield f"It uses:\n{fenced(shortened(stubs, _STUBS))}"
     yield _heading(case.task)
     if view.strip(" .\n"):
         yield fenced(shortened(view, _CONTRACT), case.task.contract.language)

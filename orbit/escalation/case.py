@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from orbit.contract.base import Contract, Hole
+from orbit.contract.base import Contract, Hole, HoleId
 from orbit.escalation.base import Move
 from orbit.events import Emit
 from orbit.executor.prompts import Feedback
@@ -74,6 +74,8 @@ class Approach:
     framing: str = ""
     symptoms: bool = False
     """Show the errors without the code that caused them."""
+    also: tuple[HoleId, ...] = ()
+    """Holes to ask for besides those that tests now point to."""
     superseded: bool = False
     """The plan has changed, so the round belongs to the new one."""
 

@@ -43,9 +43,7 @@ RUNGS = (
 
 def configured(settings: LadderSettings) -> list[Rung]:
     known = {rung.level: rung for rung in RUNGS}
-    rungs = (
-        replace(known[x], tries=settings.tries.get(x, known[x].tries)) for x in settings.order if x < "L2"
-    )
+    rungs = (replace(known[x], tries=settings.tries.get(x, known[x].tries)) for x in settings.order)
     return [rung for rung in rungs if rung.tries]
 
 

@@ -1,7 +1,7 @@
 """Fits a question into the model's window, by showing less of what matters least."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePosixPath
@@ -20,7 +20,6 @@ _BODY_TOKENS = 150
 _LINE_TOKENS = 6
 """For each line that a file with no signatures may have. Most stay well under their `max_lines`."""
 _SHORT_ERROR = 400
-_DECLARED = re.compile(r"(?m)(?:\b(?:def|class|function|func|fn|const|struct|type) +|^(?=\w+ *[:=]))(\w+)")
 _EDIT_TOKENS = 3000
 """What the prompt of an edit aims to stay under, so that its cost grows with neither file nor window."""
 _EDIT_SPARE_TOKENS = 600
@@ -121,7 +120,9 @@ def requests_for(question: Question, model: Model) -> Iterator[Request]:
             max_tokens=room if question.was_cut_off else min(room, wanted),
             temperature=question.move.temperature,
             prefill=prefill,
-            enough=partial(_enough, prefill, _words(parts.view, *parts.stubs.values())) if prefill else None,
+            enough=partial(_enough, prefill, words_of(parts.view, *parts.stubs.values()))
+            if prefill
+            else None,
             think=question.move.think,
             task=question.task.path,
             level=question.level,
@@ -141,15 +142,11 @@ def _parts(question: Question, cut: _Cut) -> Parts:
     guidance, originals = question.guidance, task.contract.originals
     # The view of an existing file has all its imports, of which one function uses few.
     own = [question.old_code, *(hole.declaration for hole in question.asked)] if question.is_edit else [view]
-    used = _words(*own, task.purpose, guidance.users_words, *(item.code for item in question.feedback))
-    stubs = {} if cut.stubs is None else _stubs(question.dependencies, cut.stubs, used)
-    if question.is_edit:
-        named = next(file.depends_on for file in question.spec.files if file.path == task.path)
-        stubs = {path: stub for path, stub in stubs.items() if path in named or _declares(stub, used)}
+    used = words_of(*own, task.purpose, guidance.users_words, *(item.code for item in question.feedback))
     return Parts(
         description="" if cut.brief else question.spec.description,
         packages=question.spec.requirements + question.spec.test_requirements * task.is_test,
-        stubs=stubs,
+        stubs={} if cut.stubs is None else _stubs(question, cut.stubs, used),
         path=task.path,
         language=task.contract.language,
         purpose=task.purpose,
@@ -164,22 +161,16 @@ def _parts(question: Question, cut: _Cut) -> Parts:
     )
 
 
-def _stubs(
-    dependencies: Mapping[str, tuple[Contract, str]], detail: Detail, used: Set[str]
-) -> dict[str, str]:
-    stubs = {path: contract.stub(text, detail, used) for path, (contract, text) in dependencies.items()}
+def _stubs(question: Question, detail: Detail, used: Set[str]) -> dict[str, str]:
+    """Existing code imports much that one function never uses, so only `depends_on` is shown unasked."""
+    named = next(file.depends_on for file in question.spec.files if file.path == question.task.path)
+    stubs = {
+        path: contract.stub(
+            text, Detail.ON_DEMAND if question.is_edit and path not in named else detail, used
+        )
+        for path, (contract, text) in question.dependencies.items()
+    }
     return {path: stub for path, stub in stubs.items() if stub.strip()}
-
-
-def _declares(stub: str, used: Set[str]) -> bool:
-    """A file of which nothing is in use gives its whole stub, which is of no help with code that exists."""
-    return not used.isdisjoint(_DECLARED.findall(stub))
-
-
-def stubs_in_use(dependencies: Mapping[str, tuple[Contract, str]], texts: Sequence[str]) -> list[str]:
-    """The bare signatures of what these texts mention."""
-    used = _words(*texts)
-    return [stub for stub in _stubs(dependencies, Detail.MINIMAL, used).values() if _declares(stub, used)]
 
 
 def _feedback(question: Question, cut: _Cut, view: str) -> Iterator[Feedback]:
@@ -224,7 +215,7 @@ def _prefill(question: Question) -> str:
     return "```python\n" + contract.opening(question.asked[0].id)
 
 
-def _words(*texts: str) -> frozenset[str]:
+def words_of(*texts: str) -> frozenset[str]:
     return frozenset(re.findall(r"\w+", " ".join(texts)))
 
 

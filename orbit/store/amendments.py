@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from pydantic import TypeAdapter
 from sqlite_utils import Database
 
+from orbit.contract.base import HoleId
 from orbit.errors import UsageError
 from orbit.planner.plan import Plan
 from orbit.spec.schema import FileSpec, Spec
@@ -30,6 +31,8 @@ class Amendment:
     """In words, for the file's prompts."""
     helpers: tuple[str, ...] = ()
     """The names of the new holes."""
+    failing: tuple[HoleId, ...] = ()
+    """The holes that it is meant to mend."""
 
     @property
     def path(self) -> str:

@@ -5,7 +5,7 @@ import pytest
 
 from orbit.escalation.base import Move
 from orbit.executor.packing import Question, requests_for
-from orbit.executor.prompts import Feedback
+from orbit.executor.prompts import Feedback, Guidance, Hint
 from orbit.planner.planning import load_plan
 
 TOOLS = "".join(
@@ -68,3 +68,60 @@ def test_every_request_fits_and_keeps_what_is_never_dropped(question, window):
         assert len(text) // 3 + request.max_tokens <= window
         assert all(part in text for part in ("No floats.", "Use it.", "def use(x: int)", "assert 0 == 1"))
         assert "secret" not in text
+
+
+def test_hints_give_way_before_the_failing_code_and_the_users_words_never(question):
+    hints = tuple(Hint(f"Advice {number}. " * 10) for number in range(3))
+    guided = replace(question, guidance=Guidance(hints, users_words="Use `x + 1`."))
+    prompts = [request.user for request in requests_for(guided, Window(16384))]
+    shown = [(prompt.count("Hint:"), "return 0" in prompt) for prompt in prompts]
+    assert list(dict.fromkeys(shown)) == [(3, True), (2, True), (1, True), (0, True), (0, False)]
+    assert all("Advice 2" in prompt for prompt in prompts if "Hint:" in prompt)
+    assert all("The user says: Use `x + 1`." in prompt for prompt in prompts)
+
+
+def question_for(folder, file, **spec):
+    (folder / "spec.json").write_text(json.dumps({"name": "demo", "files": [file], **spec}))
+    plan = load_plan(folder / "spec.json")
+    task = plan.tasks[file["path"]]
+    asked = tuple(hole for hole in task.contract.holes if hole.id.name in task.edit or not task.edit)
+    return Question(plan.spec, task, {}, {}, asked, (), "L0", Move(whole=False, temperature=0.2), False)
+
+
+def edit_of(folder, *names, others=2, lines=1):
+    body = "".join(f"    x += {number}\n" for number in range(lines))
+    functions = [f"def f{number}(x):\n{body}    return x * {number}\n" for number in range(2)]
+    functions += [f"def other_{number}(x):\n    return 'far away'\n" for number in range(others)]
+    (folder / "old.py").write_text("\n\n".join(functions))
+    return question_for(folder, {"path": "old.py", "purpose": "Take a step.", "edit": names}, base=".")
+
+
+def test_an_edit_shows_the_old_code_once_and_leaves_the_signature_open(tmp_path):
+    question = edit_of(tmp_path, "f1", "g")
+    old = Feedback(question.old_code, "assert 1 == 2")
+    request = next(requests_for(replace(question, feedback=(old,)), Window(16384)))
+    assert request.user.count("return x * 1") == 1 and "far away" not in request.user
+    assert request.user.endswith(
+        "Task: Take a step.\n\nIt failed:\nassert 1 == 2\n\nChange `f1`, keeping the lines that need no "
+        "change. Add `g`. Write only `f1`, `g`, in full, and any new imports."
+    )
+    assert request.prefill == "```python\n"
+
+
+def test_the_prompt_of_an_edit_grows_with_neither_the_file_nor_the_window(tmp_path):
+    request = next(requests_for(edit_of(tmp_path, "f1", others=600), Window(200_000)))
+    assert len(request.user) // 3 < 3000 and "return x * 1" in request.user
+
+
+def test_long_functions_are_edited_one_at_a_time_with_room_for_the_reply(tmp_path):
+    both = edit_of(tmp_path, "f0", "f1", lines=800)
+    assert not list(requests_for(both, Window(200_000)))
+    one = replace(both, asked=both.asked[:1])
+    assert next(requests_for(one, Window(200_000))).max_tokens > len(one.old_code) // 3
+    assert not list(requests_for(one, Window(6000)))
+
+
+def test_a_test_file_is_asked_for_as_tests_of_the_contract(tmp_path):
+    question = question_for(tmp_path, {"path": "tests/test_tools.py", "purpose": "Test the tools."})
+    user = next(requests_for(question, Window(16384))).user
+    assert "several plain pytest `test_` functions" in user and "do not rewrite it" in user
