@@ -150,9 +150,8 @@ class Gateway:
             reply = await self._accounts.in_thread(partial(model.complete, request, tab), tab)
         except OrbitError as error:
             if isinstance(error, OutOfBudget) and role not in CLOUD_ROLES:
-                await (
-                    self._accounts.delivered()
-                )  # This ends the run, which would lose replies already paid for.
+                # This ends the run, which would lose replies already paid for.
+                await self._accounts.delivered()
             error.args = (reworded(str(error), role),)
             raise
         finally:
