@@ -7,7 +7,7 @@ from pathlib import Path
 
 import networkx as nx
 
-from orbit.controller.attempts import keep_attempt
+from orbit.controller.attempts import keep_attempt, with_reproductions
 from orbit.controller.board import PROJECT, Defeat
 from orbit.controller.site import Site
 from orbit.controller.verdicts import Verdicts
@@ -63,6 +63,7 @@ class Publisher:
                 self._output.restore(self._run, path)
             tasks[path] = keep_attempt(self._site, tasks[path])
             self._emit(StateChanged(path, tasks[path].state))
+        tasks = with_reproductions(self._site, tasks)
         summaries = tuple(tasks.get(path) or _left_out(last) for path, last in self._before.items())
         self._runs.replace_tasks(summaries)
         return summaries
