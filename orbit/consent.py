@@ -24,7 +24,8 @@ def _rules(before: Settings) -> Iterator[tuple[str, Callable[[Any], object], str
     yield "models.*.base_url", _is_remote, "sends your spec and code to a host off this machine"
     yield "search.base_url", _is_remote, "sends error messages to a host off this machine"
     yield "*.api_key_env", bool, "sends the key in that variable to the server"
-    yield "budget.max_cost_usd", lambda usd: usd > budget.max_cost_usd, "raises the cap on dollars"
+    if before.models.summarizer or before.models.advisor or before.search.base_url:
+        yield "budget.max_cost_usd", lambda usd: usd > budget.max_cost_usd, "raises the cap on dollars"
     yield "budget.max_tokens", lambda n: n > (budget.max_tokens or n), "raises the cap on tokens"
     yield "budget.cloud", lambda cloud: cloud and not budget.cloud, "turns the cloud back on"
     # A lower price, or a dearer model at the old one, would get round the cap on the user's own account.

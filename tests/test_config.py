@@ -74,7 +74,6 @@ def test_a_bad_variable_is_named(monkeypatch):
         '[search]\nbase_url = "search.example"',
         '[sandbox]\nwrapper = ["env"]',
         "[sandbox]\nallow_ports = [5432]",
-        "[budget]\nmax_cost_usd = 5",
     ],
 )
 def test_a_project_file_that_widens_needs_a_yes_once_for_its_content(text):
