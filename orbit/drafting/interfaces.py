@@ -1,8 +1,6 @@
 """Writes the interface of one file from a model's declarations. Every function in it is a hole."""
 
 import ast
-import keyword
-import re
 import textwrap
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,13 +11,12 @@ from orbit.drafting.namespace import Namespace
 from orbit.drafting.prompts import MAIN
 from orbit.drafting.signatures import (
     Function,
-    annotation,
+    class_head,
+    declaration,
     dotted,
     function_of,
     function_source,
     header,
-    is_value,
-    parsed,
 )
 
 MAX_LINES = 200
@@ -55,28 +52,6 @@ def written(interface: shapes.Interface, context: Context) -> Written:
     return _Writer(interface, context).written()
 
 
-def _class_head(text: str) -> tuple[str, list[ast.expr]]:
-    """The name, empty if there is none, and the bases."""
-    found = re.match(r"\s*(?:@\S+\s+)?(?:class\s+)?([^\W\d]\w*)\s*(?:\(([\w., ]*)\))?", text)
-    if not found or keyword.iskeyword(found[1]) or not found[1].isidentifier():
-        return "", []
-    bases = (each for name in (found[2] or "").split(",") for each in parsed(name.strip()))
-    return found[1], [each.value for each in bases if isinstance(each, ast.Expr) and dotted(each.value)]
-
-
-def _declaration(text: str) -> tuple[str, ast.expr | None, ast.expr | None]:
-    """The name, type and value in `name: type = value`, of which only the name is needed."""
-    text = text.strip().removeprefix("self.")
-    match parsed(text) or parsed(text.partition("=")[0].strip()) or parsed(re.split(r"\W", text)[0]):
-        case [ast.AnnAssign(ast.Name(name), kind, value), *_]:
-            return name, annotation(kind), value if is_value(value) else None
-        case [ast.Assign([ast.Name(name)], value), *_]:
-            return name, None, value if is_value(value) else None
-        case [ast.Expr(ast.Name(name)), *_]:
-            return name, None, None
-    return "", None, None
-
-
 class _Writer:
     def __init__(self, interface: shapes.Interface, context: Context) -> None:
         self._context = context
@@ -85,10 +60,10 @@ class _Writer:
         self._headers: dict[str, str] = {}
         self._holes = 0
         self._gave_nothing = not (interface.classes or interface.functions or interface.constants)
-        self._constants = list(map(_declaration, interface.constants))
+        self._constants = list(map(declaration, interface.constants))
         self._classes: dict[str, shapes.Class] = {}
         for given in interface.classes:
-            if name := _class_head(given.name)[0]:
+            if name := class_head(given.name)[0]:
                 self._classes.setdefault(name, given)
             elif given.name:
                 self._problems.append(f"`{given.name}` is not the name of a class.")
@@ -145,7 +120,7 @@ class _Writer:
         """A base comes before its subclasses, and an enum before the classes whose defaults may use it."""
 
         def depth(name: str, seen: tuple[str, ...] = ()) -> int:
-            bases = {dotted(base).rpartition(".")[2] for base in _class_head(self._classes[name].name)[1]}
+            bases = {dotted(base).rpartition(".")[2] for base in class_head(self._classes[name].name)[1]}
             own = (depth(base, (*seen, name)) for base in bases - {*seen, name} if base in self._classes)
             return -1 if bases & _ENUMS else 1 + max(own, default=0)
 
@@ -153,7 +128,7 @@ class _Writer:
 
     def _class(self, name: str) -> str:
         given = self._classes[name]
-        resolved = map(self._names.value, _class_head(given.name)[1])
+        resolved = map(self._names.value, class_head(given.name)[1])
         bases = list(
             dict.fromkeys(ast.unparse(base) for base in resolved if base and dotted(base) != "object")
         )
@@ -161,14 +136,11 @@ class _Writer:
             bases = ["Exception"]
         methods = self._read(given.methods)
         taken = {"", "self", *(node.name for node, _ in methods)}
-        fields = {each[0]: each for each in map(_declaration, given.fields) if each[0] not in taken}
-        is_enum = bool(_ENUMS.intersection(bases))
+        fields = {each[0]: each for each in map(declaration, given.fields) if each[0] not in taken}
         is_plain = all(base in self._classes or base in self._context.homes for base in bases)
         is_data = bool(fields) and is_plain and "__init__" not in taken and not name.endswith("Error")
-        if is_enum:
-            lines = [
-                f"{n} = {self._value(v) or self._names.need('auto') + '()'}" for n, _, v in fields.values()
-            ]
+        if _ENUMS.intersection(bases):
+            lines = [self._member(each, value, "str" in bases) for each, _, value in fields.values()]
         else:
             lines = sorted(
                 (self._field(*each, is_data) for each in fields.values()), key=lambda x: " = " in x
@@ -176,6 +148,7 @@ class _Writer:
         parts = [docstring(given.doc), "".join(f"{line}\n" for line in lines)]
         parts += [self._method(name, node, doc) for node, doc in methods]
         self._define(name, f"class {name}")
+        self._names.defined.update(f"{name}.{line.split()[0].rstrip(':')}" for line in lines if " = " in line)
         decorator = f"@{self._names.need('dataclass')}\n" if is_data else ""
         body = textwrap.indent("\n".join(filter(None, parts)) or "pass\n", "    ")
         inherits = f"({', '.join(bases)})" if bases else ""
@@ -185,24 +158,25 @@ class _Writer:
         resolved = node and self._names.value(node)
         return ast.unparse(resolved) if resolved else ""
 
+    def _member(self, name: str, value: ast.expr | None, is_text: bool) -> str:
+        spelled = self._value(value) or (repr(name.lower()) if is_text else f"{self._names.need('auto')}()")
+        return f"{name} = {spelled}"
+
     def _field(self, name: str, kind: ast.expr | None, default: ast.expr | None, is_data: bool) -> str:
         declared = f"{name}: {ast.unparse(self._names.type(kind or ast.Name('Any')))}"
-        is_mutable = isinstance(default, ast.List | ast.Dict | ast.Set)
-        maker = dotted(default.func) if isinstance(default, ast.Call) else ""
-        if is_mutable or maker in ("list", "dict", "set"):
-            factory = maker or type(default).__name__.lower()
-            return (
-                f"{declared} = {self._names.need('field')}(default_factory={factory})"
-                if is_data
-                else declared
-            )
-        value = self._value(default) if is_data or not maker.endswith("field") else ""
+        if isinstance(default, ast.Call) and dotted(default.func).endswith("field"):
+            plain = (each.value for each in default.keywords if each.arg == "default")
+            default = next(plain, default if is_data else None)
+        value = self._value(default)
+        if value.startswith(("[", "{", "list(", "dict(", "set(")) and "ClassVar" not in declared:
+            factory = {"[]": "list", "{}": "dict", "set()": "set"}.get(value, f"{value}.copy")
+            value = f"{self._names.need('field')}(default_factory={factory})" if is_data else ""
         return f"{declared} = {value}" if value else declared
 
     def _method(self, owner: str, node: Function, doc: str) -> str:
         decorators = set(map(dotted, node.decorator_list))
         parameters = node.args.posonlyargs or node.args.args
-        if "staticmethod" not in decorators and not (parameters and parameters[0].arg in ("self", "cls")):
+        if "staticmethod" not in decorators and {"self", "cls"}.isdisjoint(each.arg for each in parameters):
             parameters.insert(0, ast.arg("cls" if "classmethod" in decorators else "self"))
         elif parameters and parameters[0].arg == "cls" and not decorators:
             node.decorator_list = [ast.Name("classmethod")]

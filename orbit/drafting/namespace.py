@@ -17,7 +17,7 @@ class Namespace:
         self._packages = {*sys.stdlib_module_names, *packages}
         self._own = own
         self.defined: set[str] = set()
-        """Those of its own names that come before the present line."""
+        """Those of its own names, and of their attributes, that come before the present line."""
         self._modules: set[str] = set()
         self._members: dict[str, set[str]] = {}
 
@@ -84,7 +84,7 @@ class Namespace:
         root = name.partition(".")[0]
         module, _, last = name.rpartition(".")
         if root in self._own:
-            return name if root in own else ""
+            return name if name in own else ""
         if module and f".{self._homes.get(last)}".endswith(f".{module}") and last not in self._own:
             return self.need(last)
         if root in self._homes and (self._homes[root] in self._project or not hasattr(builtins, root)):

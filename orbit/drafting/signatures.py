@@ -7,6 +7,7 @@ a default, an annotation, a decorator or a docstring.
 import ast
 import builtins
 import copy
+import keyword
 import re
 import textwrap
 import warnings
@@ -56,6 +57,28 @@ def function_of(signature: str) -> Function:
     raise ValueError(
         f"`{signature[:80]}` is not a signature. Write one such as `def area(r: float) -> float`."
     )
+
+
+def class_head(text: str) -> tuple[str, list[ast.expr]]:
+    """The name, empty if there is none, and the bases."""
+    found = re.match(r"\s*(?:@\S+\s+)?(?:class\s+)?([^\W\d]\w*)\s*(?:\(([\w., ]*)\))?", text)
+    if not found or keyword.iskeyword(found[1]) or not found[1].isidentifier():
+        return "", []
+    bases = (each for name in (found[2] or "").split(",") for each in parsed(name.strip()))
+    return found[1], [each.value for each in bases if isinstance(each, ast.Expr) and dotted(each.value)]
+
+
+def declaration(text: str) -> tuple[str, ast.expr | None, ast.expr | None]:
+    """The name, type and value in `name: type = value`, of which only the name is needed."""
+    text = text.strip().removeprefix("self.")
+    match parsed(text) or parsed(text.partition("=")[0].strip()) or parsed(re.split(r"\W", text)[0]):
+        case [ast.AnnAssign(ast.Name(name), kind, value), *_]:
+            return name, annotation(kind), value if is_value(value) else None
+        case [ast.Assign([ast.Name(name)], value), *_]:
+            return name, None, value if is_value(value) else None
+        case [ast.Expr(ast.Name(name)), *_]:
+            return name, None, None
+    return "", None, None
 
 
 def parsed(text: str | bytes) -> list[ast.stmt]:

@@ -99,7 +99,8 @@ def _object_in(text: str, shape: type[BaseModel]) -> object:
     """The reply's object, whatever prose, fences or slips of syntax come with it."""
     answer = re.sub(r"\A.*?</think>", "", text, flags=re.DOTALL)
     try:
-        found = json_repair.loads(answer)
+        mended = json.dumps(json_repair.loads(answer), ensure_ascii=False)
+        found = json.loads(mended.encode(errors="replace"))  # an escape may stand for half a character
     except (ValueError, RecursionError):
         return None
     keys = {field.alias or name for name, field in shape.model_fields.items()}

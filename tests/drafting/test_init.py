@@ -1,7 +1,11 @@
 import json
+import os
 import re
 import shlex
+import subprocess
+import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -77,3 +81,12 @@ def test_a_sentence_is_drafted_into_the_spec_once_its_requirements_have_a_yes(de
 def test_init_keeps_to_its_budget(designer, project):
     outcome = project.orbit("init", SENTENCE, *flags(project), "--max-tokens", "10")
     assert (outcome.code, outcome.requests) == (4, [])
+
+
+@pytest.mark.slow
+def test_init_works_from_a_wheel(tmp_path):
+    pip = [sys.executable, "-m", "pip", "--quiet", "install", "--no-deps", "--target", tmp_path / "site"]
+    subprocess.run([*pip, Path(__file__).parents[2]], check=True)
+    installed = {**os.environ, "PYTHONPATH": str(tmp_path / "site")}
+    for words in (["init"], ["check", "spec.json"]):
+        subprocess.run([sys.executable, "-m", "orbit", *words], cwd=tmp_path, env=installed, check=True)

@@ -118,6 +118,20 @@ def test_careless_classes_can_be_imported(monkeypatch):
     assert result.testable == ("Task", "load")
 
 
+@pytest.mark.parametrize(
+    ("given", "line"),
+    [
+        ("x: list = field(default=[1])", "x: list = field(default_factory=[1].copy)"),
+        ("x: State = State.open", "x: State\n"),
+    ],
+)
+def test_a_default_that_would_fail_on_import_is_mended(given, line):
+    classes = [{"name": "A", "fields": [given]}, {"name": "State(str, Enum)", "fields": ["OPEN"]}]
+    source = write(classes=classes).source
+    assert line in source
+    assert "OPEN = 'open'" in source
+
+
 def test_what_another_file_has_is_imported_and_not_repeated():
     result = write(
         {"Task": "demo.model", "load": "demo.model"},
