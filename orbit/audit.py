@@ -1,6 +1,7 @@
 """`orbit check`: what is wrong with a spec's tests, found with no model.
 
-The tests run on the bare skeletons, and then on stand-ins that do nothing but return one value.
+The tests run on the bare skeletons, and then on stand-ins that do nothing but return one value. Those of
+an edit run on the code as it is.
 """
 
 import re
@@ -12,10 +13,10 @@ from typing import Literal
 
 from orbit.contract.base import HoleId
 from orbit.controller.sources import Sources, generated
-from orbit.events import Emit
-from orbit.planner.plan import Plan
+from orbit.events import Emit, Notice
+from orbit.planner.plan import Plan, Task
 from orbit.settings import SandboxSettings
-from orbit.verify.base import PytestCheck
+from orbit.verify.base import PytestCheck, Result
 from orbit.verify.environment import prepare
 from orbit.verify.evidence import Finding, distinct, interpret
 from orbit.verify.tester import open_tester
@@ -26,6 +27,8 @@ _MISTAKE = re.compile(
     r"ModuleNotFoundError|NameError|FixtureLookupError|TypeError: \S+\(\) (missing|takes|got)"
 )
 """Errors that are the test's own, whatever the stand-ins returned before them."""
+_HOPELESS = re.compile(r"NoTests|ModuleNotFoundError|FixtureLookupError|SyntaxError|IndentationError")
+"""Errors that no change to a function mends, unless they come from it."""
 
 
 @dataclass(frozen=True)
@@ -37,20 +40,57 @@ class Flaw:
 
 def audit(plan: Plan, settings: SandboxSettings, python: Path | None, emit: Emit) -> list[Flaw]:
     spec = plan.spec
-    environment = prepare(spec.requirements, spec.test_requirements, python, emit)
+    has_python = spec.tests or any(path.endswith(".py") for path in plan.tasks)
+    base = plan.base if has_python else None
+    environment = prepare(spec.requirements, spec.test_requirements, python, emit, base)
     sources = Sources(plan, environment)
-    gates = [check for task in plan.tasks.values() for check in task.checks]
-    checks = tuple(dict.fromkeys([*gates, *plan.checks, *map(PytestCheck, spec.holdout_tests)]))
+    edits = [task for task in plan.tasks.values() if task.existing is not None]
+    new = [task for task in plan.tasks.values() if task.existing is None]
+    shared = [*plan.checks, *map(PytestCheck, spec.holdout_tests)]
+    if plan.base and shared:
+        emit(Notice("Only the files' own tests are checked. A build runs the others first, as its baseline."))
+    gates = [check for task in new for check in task.checks]
+    checks = tuple(dict.fromkeys(gates if plan.base else [*gates, *shared]))
     overlays = [
-        {path: generated(task.contract, task.contract.stand_ins(value)) for path, task in plan.tasks.items()}
+        {task.path: generated(task.contract, task.contract.stand_ins(value)) for task in new}
         for value in _VALUES
     ]
-    runs = []
+    runs, flaws = [], list[Flaw]()
     with closing(open_tester(environment, settings, emit)) as tester:
-        for overlay in ({}, *overlays):
+        for task in edits:
+            report = tester.run(sources.project({}), task.checks)
+            flaws += _of_edit(task, distinct(interpret(report, sources.versions)))
+        for overlay in ({}, *overlays) if new else ():
             report = tester.run(sources.project(overlay, holdout=True), checks)
             runs.append(distinct(interpret(report, {**sources.versions, **overlay})))
-    return [*_broken(runs), *_vacuous(runs[1:]), *_untested(plan, runs)]
+    return [*flaws, *_broken(runs), *_vacuous(runs[1:]), *_untested(plan, new, runs)] if new else flaws
+
+
+def _of_edit(task: Task, findings: Sequence[Finding]) -> Iterator[Flaw]:
+    """To prove a change, a test must fail before it, and reach the code that is to change."""
+    tests = [found for found in findings if not found.result.id.endswith(".py::import")]
+    waiting = [found for found in tests if found.failed or found.undecided]
+    hopeless = [found for found in waiting if _HOPELESS.match(found.result.error) and not found.touched]
+    yield from (_cannot_pass(found.result) for found in hopeless)
+    if not tests:
+        yield Flaw(
+            "untested", task.path, "names no test, so nothing can prove the change. Add one that fails."
+        )
+    elif not waiting:
+        yield Flaw("vacuous", task.path, "its tests pass before the change, so they cannot prove it.")
+    elif all(found.failed and found.ran for found in waiting):
+        reached = {hole.name for found in waiting for hole in found.touched}
+        for name in dict.fromkeys(hole.name for hole in task.contract.originals):
+            if name in task.edit and name not in reached:
+                yield Flaw("untested", f"{task.path}::{name}", "no failing test reaches it. Add one.")
+
+
+def _cannot_pass(result: Result) -> Flaw:
+    is_test = "::" in result.id and not result.error.startswith("NoTests")
+    message = f"{'cannot pass' if is_test else 'cannot be collected'}: {result.error}"
+    if result.error.startswith("ModuleNotFoundError"):
+        message += '. Add the package to "requirements" or "test_requirements".'
+    return Flaw("broken", result.id, message)
 
 
 def _broken(runs: Sequence[list[Finding]]) -> Iterator[Flaw]:
@@ -61,11 +101,7 @@ def _broken(runs: Sequence[list[Finding]]) -> Iterator[Flaw]:
             result, on_skeleton = found.result, run is runs[0]
             own_fault = not found.frames and _MISTAKE.match(result.error) and not _has_empty_class(found)
             if found.failed and (own_fault or not found.touched or (on_skeleton and _only_imports(found))):
-                is_test = "::" in result.id and not result.error.startswith("NoTests")
-                message = f"{'cannot pass' if is_test else 'cannot be collected'}: {result.error}"
-                if result.error.startswith("ModuleNotFoundError"):
-                    message += '. Add the package to "requirements" or "test_requirements".'
-                flaws[result.id] = Flaw("broken", result.id, message)
+                flaws[result.id] = _cannot_pass(result)
     yield from flaws.values()
 
 
@@ -88,17 +124,18 @@ def _vacuous(runs: Sequence[list[Finding]]) -> Iterator[Flaw]:
             yield Flaw("vacuous", name, "passes without reaching any hole, so it proves no generated code.")
 
 
-def _untested(plan: Plan, runs: Sequence[list[Finding]]) -> Iterator[Flaw]:
+def _untested(plan: Plan, tasks: Sequence[Task], runs: Sequence[list[Finding]]) -> Iterator[Flaw]:
     findings = [found for run in runs for found in run if not found.result.id.endswith(".py::import")]
     reached = {hole for found in findings for hole in found.ran | found.result.holes}
     used = {path for found in findings for path in found.result.used}
-    tests = [source for path, source in {**plan.given, **plan.holdout}.items() if path.endswith(".py")]
+    code = {path: source for path, source in {**plan.given, **plan.holdout}.items() if path.endswith(".py")}
+    tests = [source for path, source in code.items() if not plan.base or "test" in path]
     texts = [source.read_text(encoding="utf-8", errors="replace") for source in tests]
     for file in plan.spec.files:
         examples = (doctest.text for doctest in plan.tasks[file.path].contract.doctests if file.doctests)
         texts += (line for text in examples for line in re.findall(r"(?:>>>|\.\.\.) .*", text))
     words = {word for text in texts for word in re.findall(r"\w+", text)}
-    for task in plan.tasks.values():
+    for task in tasks:
         for hole in task.contract.holes:
             whole = hole.kind in ("module", "file")
             named = (

@@ -35,14 +35,21 @@ def as_reply(source: str) -> str:
     return f"``````python\n{source}\n``````\n"
 
 
+def downloaded(folder: Path, requirement: str) -> Path:
+    """A release's source archive, which is fetched unless the folder has it."""
+    if not any(folder.glob("*.tar.gz")):
+        name = requirement.partition("==")[0]
+        download = ["download", "--quiet", "--no-deps", "--no-binary", name, "--dest", str(folder)]
+        subprocess.run([sys.executable, "-m", "pip", *download, requirement], check=True)
+    return next(folder.glob("*.tar.gz"))
+
+
 def extracted(work: Path, requirement: str) -> Library:
     """Download, unpack and extract a library, unless that was done before."""
     name = requirement.partition("==")[0]
     folder = work / name
     if not (folder / "source").exists():
-        download = ["download", "--quiet", "--no-deps", "--no-binary", name, "--dest", str(folder)]
-        subprocess.run([sys.executable, "-m", "pip", *download, requirement], check=True)
-        shutil.unpack_archive(next(folder.glob("*.tar.gz")), folder / "source", filter="data")
+        shutil.unpack_archive(downloaded(folder, requirement), folder / "source", filter="data")
     root = next((folder / "source").iterdir())
     if not (folder / "spec/spec.json").exists():
         module = name.replace("-", "_")

@@ -1,29 +1,47 @@
 """What must hold between the entries of a spec."""
 
 import os
+import unicodedata
 from collections.abc import Iterator
 
 import networkx as nx
 
-from orbit.spec.materials import Materials
+from orbit.contract.languages import language_of
+from orbit.spec.materials import Materials, selector_path
 from orbit.text import suggestion
 
 
 def inconsistencies(materials: Materials) -> list[str]:
-    rules = (_duplicates, _files_as_folders, _unknown_dependencies, _cycles, _double_roles, _impossible_edits)
+    rules = (
+        _duplicates,
+        _files_as_folders,
+        _unknown_dependencies,
+        _cycles,
+        _double_roles,
+        _foreign_tests,
+        _impossible_edits,
+    )
     return [problem for rule in rules for problem in rule(materials)]
 
 
 def _duplicates(materials: Materials) -> Iterator[str]:
     seen: dict[str, tuple[int, str]] = {}
     for index, file in enumerate(materials.spec.files):
-        first, path = seen.setdefault(file.path.casefold(), (index, file.path))
+        first, path = seen.setdefault(_folded(file.path), (index, file.path))
         if first != index:
             how = "" if path == file.path else ", on a file system that ignores case"
             yield (
                 f'files[{index}].path: "{file.path}" is a duplicate of files[{first}] ("{path}"){how}. '
                 "Merge the two entries, or rename one."
             )
+    for other in materials.given:
+        index, path = seen.get(_folded(other), (0, other))
+        if path != other and path not in materials.present:
+            yield f'files[{index}].path: "{path}" differs from "{other}" only in case or accents. Rename one.'
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFC", path).casefold()
 
 
 def _files_as_folders(materials: Materials) -> Iterator[str]:
@@ -61,6 +79,13 @@ def _double_roles(materials: Materials) -> Iterator[str]:
     gates = {*spec.tests, *(selector for file in spec.files for selector in file.tests)}
     for selector in sorted(gates.intersection(spec.holdout_tests)):
         yield f'holdout_tests: "{selector}" is also in "tests", so it is not held out. Remove one entry.'
+
+
+def _foreign_tests(materials: Materials) -> Iterator[str]:
+    gates = {f"files[{n}].tests": file.tests for n, file in enumerate(materials.spec.files)}
+    for place, selectors in (gates | {"tests": materials.spec.tests}).items():
+        for path in filter(language_of, map(selector_path, selectors)):
+            yield f'{place}: these are pytest paths. Run "{path}" with a command in a file\'s "check".'
 
 
 def _impossible_edits(materials: Materials) -> Iterator[str]:

@@ -1,12 +1,14 @@
 """The files that a spec names: interfaces, given files and tests, beside it or in its `base`."""
 
 import os
-import textwrap
+import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from orbit.spec.codebase import LITTER, Codebase, is_secret, survey, unshadowed
+from orbit.spec.load import read_interface, tidy_interface
 from orbit.spec.pytest_settings import PytestSettings, read_pytest_settings
 from orbit.spec.schema import FileSpec, Spec
 from orbit.text import suggestion
@@ -75,6 +77,8 @@ def _given_and_holdout(
     gates = {f"files[{n}].tests": file.tests for n, file in enumerate(spec.files)} | {"tests": spec.tests}
     given = {path: at for path, at in codebase.files.items() if path not in finder.planned}
     given |= finder.collect("given", spec.given)
+    for index, file in enumerate(spec.files):
+        given |= finder.collect(f"files[{index}].check", finder.named(chain(*file.check)))
     needed: set[str] = set()
     for place, selectors in gates.items():
         paths = [selector_path(selector) for selector in selectors]
@@ -107,13 +111,10 @@ class _Finder:
         text, name = file.interface, file.interface_file
         if name and (source := self._find(f"{place}.interface_file", name, self._folder)):
             try:
-                text = source.read_text(encoding="utf-8-sig")
-            except (OSError, UnicodeDecodeError) as error:
-                self.problems.append(f"{place}.interface_file: {error}. Name a text file saved as UTF-8.")
-        if text is not None and file.path.endswith(".py"):
-            text = textwrap.dedent(text.replace("\r\n", "\n"))
-        if text and not text.endswith("\n"):
-            text += "\n"
+                text = read_interface(source)
+            except (OSError, ValueError) as error:
+                self.problems.append(f"{place}.interface_file: {error}")
+        text = None if text is None else tidy_interface(file.path, text)
         return file.model_copy(update={"interface": text, "interface_file": None})
 
     def content(self, place: str, path: str) -> bytes | None:
@@ -149,6 +150,12 @@ class _Finder:
                 if not (self._base and is_secret(inner)) and (source := self._find(place, inner, home)):
                     found[inner] = source
         return {path: source for path, source in found.items() if path not in self.planned}
+
+    def named(self, words: Iterable[str]) -> list[str]:
+        """Those words of a command that are files or folders beside the spec, and not in `base`."""
+        paths = (path for path in map(posixpath.normpath, words) if not path.startswith((".", "/")))
+        beside = (path for path in paths if self._home(path) != self._base and not is_secret(path))
+        return [path for path in beside if os.path.lexists(self._folder / path)]
 
     def pytest_support(self, paths: Iterable[str]) -> dict[str, Path]:
         """The `conftest.py` and `__init__.py` files in the folders above these tests."""

@@ -2,7 +2,7 @@
 
 from textwrap import dedent
 
-from orbit.contract.base import Surroundings
+from orbit.contract.base import Change, Surroundings
 from orbit.contract.kinds import contract_for
 
 ALONE = Surroundings({})
@@ -34,6 +34,18 @@ def built(subject, *replies, around=ALONE):
     rendered = subject.render(found)
     assert subject.validate(rendered, around) == ()
     return rendered.text
+
+
+def edit_of(old, *names, instruction="", path="app/mod.py"):
+    content = old.encode() if isinstance(old, str) else old
+    return contract(None, path=path, change=Change(content, names, instruction=instruction))
+
+
+def edited(subject, reply, around=ALONE):
+    """The bytes of a file that exists after a reply, which must be valid."""
+    rendered = subject.render(fills(subject, reply, around=around))
+    assert subject.validate(rendered, around) == ()
+    return subject.encode(rendered.text)
 
 
 def run(text):

@@ -9,16 +9,17 @@ from orbit.contract.python.source import Function
 
 
 def stand_ins(skeleton: Skeleton, value: str) -> Fills:
-    fills = {}
-    for slot in skeleton.slots:
-        node = copy.copy(slot.node)
-        if isinstance(node, Function):
-            node.body = ast.parse("pass" if node.name == "__init__" else f"return {value}").body
-        elif isinstance(node, ast.ClassDef):
-            node.body = [ast.Pass()]
-        elif isinstance(node, ast.AnnAssign):
-            node.value = ast.parse(value, mode="eval").body
-        else:
-            continue
-        fills[slot.id] = Fill(slot.id, ast.unparse(node) + "\n")
-    return fills
+    slots = (slot for slot in skeleton.slots if slot.hole.kind != "module")
+    return {slot.id: Fill(slot.id, stand_in(slot.node, value)) for slot in slots}
+
+
+def stand_in(node: ast.stmt, value: str) -> str:
+    """For a function, a class or an annotated name."""
+    node = copy.copy(node)
+    if isinstance(node, Function):
+        node.body = ast.parse("pass" if node.name == "__init__" else f"return {value}").body
+    elif isinstance(node, ast.ClassDef):
+        node.body = [ast.Pass()]
+    elif isinstance(node, ast.AnnAssign):
+        node.value = ast.parse(value, mode="eval").body
+    return ast.unparse(node) + "\n"

@@ -1,6 +1,7 @@
 """A function's body with no `def` above it: the rest of a prefill, or all that the model gave."""
 
 import ast
+import copy
 import re
 from dataclasses import replace
 
@@ -29,7 +30,7 @@ _STARTS_FILE = re.compile(r"\s*(?:@|(?:async def|def|class|import|from) )")
 
 def with_opening(block: Block, hole: HoleId, target: Target, *, prefilled: bool) -> Block | None:
     """The block under the hole's own `def`, if it is a body."""
-    opening, function = expand_tabs(target.contract.opening(hole)), target.functions.get(hole.name)
+    opening, function = expand_tabs(_opening(hole, target)), target.functions.get(hole.name)
     lines = list(lines_of(expand_tabs(block.text)))
     code = [index for index, (_, masked) in enumerate(lines) if is_code(masked) and not is_prose(masked)]
     if not code or not opening or function is None:
@@ -47,6 +48,16 @@ def with_opening(block: Block, hole: HoleId, target: Target, *, prefilled: bool)
         # What follows a prefill is its body even if it is broken, and the error should say so.
         return replace(block, text=opening + expand_tabs(block.text), fenced=True)
     return None
+
+
+def _opening(hole: HoleId, target: Target) -> str:
+    """An edit has no prefill. Its old signature is enough, since a dropped docstring is put back."""
+    old = target.contract.originals.get(hole)
+    if old is None or not isinstance(function := tree_of(old.code).body[0], Function):
+        return target.contract.opening(hole)
+    bare = copy.copy(function)
+    bare.body = [ast.Pass()]
+    return ast.unparse(bare).removesuffix("    pass")
 
 
 def _body_column(opening: str) -> int:

@@ -6,6 +6,7 @@ from orbit.contract.base import (
     Change,
     Detail,
     Doctest,
+    Fill,
     Fills,
     Harvest,
     HoleId,
@@ -18,7 +19,8 @@ from orbit.contract.python.edit.harvest import harvest
 from orbit.contract.python.edit.render import render
 from orbit.contract.python.edit.validate import validate
 from orbit.contract.python.edit.view import View
-from orbit.contract.python.source import Unparsable, read
+from orbit.contract.python.source import Unparsable, parse, read
+from orbit.contract.python.stand_in import stand_in
 from orbit.contract.python.stub import Stub, offered_names
 from orbit.errors import UsageError
 
@@ -91,4 +93,14 @@ class EditContract:
         return ""
 
     def stand_ins(self, value: str) -> Fills:
-        return {}
+        """The old code of classes and variables stays, since little could be imported without it."""
+        fills = {}
+        for site in self._existing.sites:
+            if site.hole.kind == "function" or not site.node:
+                new = (
+                    f"def {site.name}(*args, **kwargs): ..."
+                    if site.hole.kind != "variable"
+                    else f"{site.name}: object"
+                )
+                fills[site.id] = Fill(site.id, stand_in(site.node or parse(new).body[0], value))
+        return {**self.originals, **fills}

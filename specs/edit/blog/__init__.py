@@ -1,0 +1,1 @@
+"""Addresses for the posts of a blog."""
