@@ -16,6 +16,7 @@ from orbit.controller.sources import Sources, generated
 from orbit.events import Emit, Notice
 from orbit.planner.plan import Plan, Task
 from orbit.settings import SandboxSettings
+from orbit.spec.materials import selector_path
 from orbit.verify.base import PytestCheck, Result
 from orbit.verify.environment import prepare
 from orbit.verify.evidence import Finding, distinct, interpret
@@ -63,7 +64,7 @@ def audit(plan: Plan, settings: SandboxSettings, python: Path | None, emit: Emit
         for overlay in ({}, *overlays) if new else ():
             report = tester.run(sources.project(overlay, holdout=True), checks)
             runs.append(distinct(interpret(report, {**sources.versions, **overlay})))
-    return [*flaws, *_broken(runs), *_vacuous(runs[1:]), *_untested(plan, new, runs)] if new else flaws
+    return [*flaws, *_broken(runs), *_vacuous(plan, runs[1:]), *_untested(plan, new, runs)] if new else flaws
 
 
 def _of_edit(task: Task, findings: Sequence[Finding]) -> Iterator[Flaw]:
@@ -115,9 +116,11 @@ def _only_imports(found: Finding) -> bool:
     return not any(hole.name == "<file>" for hole in found.loaded)
 
 
-def _vacuous(runs: Sequence[list[Finding]]) -> Iterator[Flaw]:
+def _vacuous(plan: Plan, runs: Sequence[list[Finding]]) -> Iterator[Flaw]:
     passing = [{found.result.id: found for found in run if found.proves} for run in runs]
     for name, found in passing[0].items():
+        if selector_path(name) in plan.tasks and plan.tasks[selector_path(name)].is_test:
+            continue  # the spec's own, such as that of an entry point which has no hole
         if found.ran and all(name in run for run in passing[1:]):
             yield Flaw("vacuous", name, "passes whatever the holes return. Assert on a result.")
         elif not found.touched and all(name in run for run in passing[1:]):
@@ -135,7 +138,7 @@ def _untested(plan: Plan, tasks: Sequence[Task], runs: Sequence[list[Finding]]) 
         examples = (doctest.text for doctest in plan.tasks[file.path].contract.doctests if file.doctests)
         texts += (line for text in examples for line in re.findall(r"(?:>>>|\.\.\.) .*", text))
     words = {word for text in texts for word in re.findall(r"\w+", text)}
-    for task in tasks:
+    for task in (task for task in tasks if not _has_tests_to_come(plan, task)):
         for hole in task.contract.holes:
             whole = hole.kind in ("module", "file")
             named = (
@@ -144,6 +147,11 @@ def _untested(plan: Plan, tasks: Sequence[Task], runs: Sequence[list[Finding]]) 
             if not (named or hole.id in reached or task.is_test):
                 subject = task.path if whole else f"{task.path}::{hole.id.name}"
                 yield Flaw("untested", subject, "no test names or reaches it. Add a test or a doctest.")
+
+
+def _has_tests_to_come(plan: Plan, task: Task) -> bool:
+    paths = (selector_path(check.selector) for check in task.checks if isinstance(check, PytestCheck))
+    return any(path in plan.tasks and plan.tasks[path].contract.holes for path in paths)
 
 
 def _name(hole: HoleId) -> str:

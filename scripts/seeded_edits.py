@@ -73,6 +73,8 @@ class Repository:
         file = FileSpec(path="unused.py")
         spec = Spec(name="survey", base=".", files=(file,), test_requirements=self._test_requirements)
         self._plan = plan_of(spec, self.root / "spec.json")
+        self._already: list[str] | None = None
+        """The tests that fail on the original."""
 
     def git(self, *words: str) -> str:
         return subprocess.run(
@@ -92,7 +94,9 @@ class Repository:
         rng.shuffle(candidates)
         environment = prepare((), self._test_requirements, None, quiet, self.root)
         with closing(open_tester(environment, SANDBOX, quiet)) as tester:
-            already = self._failing(tester, {})
+            if self._already is None:
+                self._already = self._failing(tester, {})
+            already = self._already
             for path, mutant in candidates:
                 content = saved[path].encode(mutant.applied(saved[path].text))
                 if failing := [
@@ -110,7 +114,7 @@ class Repository:
 
         spec = self._write_spec(fault)
         (self.root / fault.path).write_bytes(fault.content)
-        started = time.monotonic()
+        started, mutant = time.monotonic(), fault.mutant
         with ScriptedServer(answer) as server:
             flags = ["--base-url", server.url, "--model", MODEL, "--json", "--no-cloud"]
             done = subprocess.run(
@@ -119,7 +123,7 @@ class Repository:
         (self.folder / "last.log").write_text(done.stderr + done.stdout)
         shutil.rmtree(self.folder / "failure_db", ignore_errors=True)
         return Row(
-            fault=f"{fault.path}:{fault.mutant.node.lineno} {fault.mutant.function}: {fault.mutant.replacement}",
+            fault=f"{fault.path}:{mutant.node.lineno} {mutant.function}: {mutant.replacement}",
             failing=len(fault.failing),
             status=json.loads(done.stdout)["status"],
             asked=[",".join(seen.functions) for seen in server.requests],

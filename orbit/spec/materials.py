@@ -137,7 +137,7 @@ class _Finder:
 
     def collect(self, place: str, paths: Iterable[str]) -> dict[str, Path]:
         """The files at or under these paths, but for those that the build generates."""
-        found = {}
+        found: dict[str, Path] = {}
         for path in paths:
             home = self._home(path)
             generated = path in self.planned or any(other.startswith(f"{path}/") for other in self.planned)

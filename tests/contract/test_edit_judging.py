@@ -1,5 +1,7 @@
 """What a model is shown of a file that exists, and how its reply is read and judged."""
 
+from collections import UserDict
+
 import pytest
 
 from orbit.contract.base import Detail, Surroundings
@@ -128,14 +130,13 @@ def test_the_mends_can_be_switched_off():
 
 
 def test_judging_a_reply_reads_only_the_modules_that_it_names():
-    class Counting(dict):
+    class Counting(UserDict):
         def __getitem__(self, module):
             asked.add(module)
-            return frozenset({"x"})
+            return self.data[module]
 
     asked = set()
-    modules = Counting.fromkeys(f"app.m{n}" for n in range(500))
-    modules.get = lambda module, absent=None: modules[module] if module in modules else absent
+    modules = Counting({f"app.m{n}": frozenset({"x"}) for n in range(500)})
     subject, around = edit_of("def f():\n    return 1\n"), Surroundings(modules)
     found = read(
         subject, "from m7 import x\nfrom app.m8 import y\ndef f():\n    return x, y", "f", around=around

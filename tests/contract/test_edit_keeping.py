@@ -168,6 +168,12 @@ def test_an_exact_version_comes_out_byte_for_byte(now, then):
             id="a nested function",
         ),
         pytest.param(
+            "def f():\n    try:\n        a()\n    finally:\n        b()\n",
+            "def f():\n    try:\n        b()\n    except E:\n        pass\n",
+            "def f():\n    try:\n        b()\n    except E:\n        pass\n",
+            id="clauses that look alike",
+        ),
+        pytest.param(
             'def f(a):\n    """Old."""\n    return a\n',
             'def f(a, b=1):\n    """New."""\n    return a + b\n',
             'def f(a, b=1):\n    """New."""\n    return a + b\n',

@@ -9,7 +9,15 @@ from orbit.errors import UsageError
 from orbit.planner.planning import load_plan, plan_of
 from orbit.spec.load import load_spec
 
-MONEY = "from .rates import RATE\n\n\nclass Wallet:\n    def add(self):\n        '''>>> 1'''\n        return RATE\n"
+MONEY = """\
+from .rates import RATE
+
+
+class Wallet:
+    def add(self):
+        '''>>> 1'''
+        return RATE
+"""
 FILES = {
     "src/shop/__init__.py": "",
     "src/shop/money.py": MONEY,

@@ -5,14 +5,13 @@ copies, or loses comments, counts only for what it means.
 """
 
 import ast
-import copy
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
-from orbit.contract.python.edit.lines import Line, Style, lines_of
+from orbit.contract.python.edit.lines import Line, Style, lines_of, meaning
 from orbit.contract.python.edit.pairing import completed, is_same, paired
 from orbit.contract.python.edit.rewording import requoted, reworded, with_margin
 from orbit.contract.python.source import Definition, Function, is_text, parse
@@ -144,10 +143,10 @@ def _lost_only_types(old: Line, new: Line) -> bool:
     """Whether a signature is the old one without its annotations."""
     if not new.defines or new.defines != old.defines or not old.code.endswith(":"):
         return False
-    node = copy.deepcopy(parse(f"{old.code} pass\n").body[0])
+    node = parse(f"{old.code} pass\n").body[0]
     if not isinstance(node, Function):
         return False
     node.returns = None
     for argument in (child for child in ast.walk(node) if isinstance(child, ast.arg)):
         argument.annotation = None
-    return ast.dump(ast.Module([node], [])) == new.key
+    return meaning(ast.unparse(node).rpartition("\n")[0]) == new.key

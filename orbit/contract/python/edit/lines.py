@@ -135,7 +135,9 @@ def meaning(code: str) -> str:
     """Equal for two logical lines that differ only in quotes, brackets, wrapping and comments."""
     for setting in _SETTINGS:
         with suppress(Unparsable):
-            return ast.dump(parse(setting.replace("{}", code) + "\n")).replace(", kind='u'", "")
+            tree = parse(setting.replace("{}", code) + "\n")
+            # Without its setting, `try:` would mean the same as `finally:`.
+            return setting + ast.dump(tree).replace(", kind='u'", "")
     return code
 
 

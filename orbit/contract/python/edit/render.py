@@ -18,7 +18,7 @@ from orbit.contract.python.source import Import, indented, split_lines
 
 
 def render(existing: Existing, fills: Fills, *, placeholders: bool) -> Rendered:
-    splices, changed = [], {}
+    splices, changed = [], dict[ast.stmt, str]()
     for site in existing.sites:
         if site.node:
             code = fills[site.id].code if site.id in fills else site.code
