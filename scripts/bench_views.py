@@ -1,6 +1,6 @@
 """What the transcripts, the journal and the live display add to a large build with a scripted model.
 
-A scripted model answers at once, so this is the largest share that they can have.
+Only this process's CPU time is counted, not that of the test runs or a model, so their real share is smaller.
 """
 
 import argparse
@@ -38,18 +38,18 @@ def main() -> None:
         options = BuildOptions(project.folder / "spec.json", project.out, failure_db=Path(folder, "failures"))
         local = {"base_url": project.server.url, "model": MODEL}
         events: list[Event] = []
-        began = time.perf_counter()
+        began = time.process_time()
         summary = build(options, Settings.model_validate({"models": {"local": local}}), events.append)
-        whole = time.perf_counter() - began
-        print(f"{files} files {summary.status} in {whole:.1f} s, with {len(events):,} events")
+        whole = time.process_time() - began
+        print(f"{files} files {summary.status} in {whole:.1f} s of CPU, with {len(events):,} events")
 
-        tally, began = Tally(), time.perf_counter()
+        tally, began = Tally(), time.process_time()
         transcript = Transcript(Path(folder, "again"), 1)
         for event in events:
             transcript(event)
             tally.add(event)
         print(
-            f"The same events, written down and tallied: {(time.perf_counter() - began) / whole:.2%} of that"
+            f"The same events, written down and tallied: {(time.process_time() - began) / whole:.2%} of that"
         )
 
         console = Console(file=io.StringIO(), width=120, height=40, force_terminal=True)

@@ -71,12 +71,15 @@ class Tally:
                 case RoundBegan(task, level, number):
                     self._change(replace(self._row(""), busy=False))
                     self._change(replace(self._row(task), level=level, attempt=number, doing="", busy=True))
-                case RoundEnded(task):
-                    self._change(replace(self._row(task), busy=False))
+                case RoundEnded(task, error=error):
+                    row = self._row(task)  # one that was reopened for another's sake may hear nothing more
+                    self._change(replace(row, busy=bool(error) and row.state is State.PENDING))
                 case StateChanged(task, state):
                     self._change(replace(self._row(task), state=state, doing="", busy=False))
                     self._ended.pop(task, None)
                     self._ended[task] = None
+                case Step(task, kind="reply") if task:
+                    self._change(replace(self._row(task), doing="checking the reply"))
                 case Step(task, text) if text and text != self._row(task).state:
                     row = self._row(task)
                     self._change(replace(row, doing=text, busy=row.busy or not task))

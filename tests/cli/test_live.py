@@ -15,7 +15,7 @@ from rich.console import Console
 from orbit.cli import progress
 from orbit.cli.live import Display
 from orbit.cli.tally import Tally
-from orbit.events import Planned, Progress, RoundBegan, Spent, StateChanged, Step
+from orbit.events import Planned, Progress, RoundBegan, RoundEnded, Spent, StateChanged, Step
 from orbit.summary import State
 from tests.support.recorded import HOSTILE, HOSTILE_SHOWN, KEY, advised, layered, local
 
@@ -93,6 +93,14 @@ def test_a_frame_has_the_task_level_attempt_tokens_speed_and_dollars():
     assert built == "✓ a.py built"
     assert busy.endswith("b.py L1.7 attempt 14 1,450 tokens tests: 1 failed")
     assert totals == "local 500 tokens, 50.0 tokens/s; cloud 950 tokens, cost $0.0123"
+
+
+def test_a_file_is_at_work_between_its_rounds_unless_it_was_only_reopened():
+    tally = tallied(Planned("demo", {"a.py": (), "b.py": ()}, {"a.py": State.BUILT}))
+    for path in ("a.py", "b.py"):
+        tally.add(RoundBegan(path, "L1.0", 2, ()))
+        tally.add(RoundEnded(path, "L1.0", 2, "", "it still fails"))
+    assert [row.busy for row in tally.rows(5)] == [False, True]
 
 
 @pytest.mark.parametrize(("width", "height"), [(160, 50), (80, 24), (40, 10), (20, 8)])
