@@ -89,7 +89,10 @@ def _given_and_holdout(
     holdout = finder.collect("holdout_tests", paths) | finder.pytest_support(paths)
     hidden = tuple(f"{selector}/" for selector in spec.holdout_tests if "::" not in selector)
     given = {path: at for path, at in given.items() if path in needed or not f"{path}/".startswith(hidden)}
-    return given, {path: at for path, at in holdout.items() if path not in given}
+    holdout = {path: at for path, at in holdout.items() if path not in given}
+    # Where the spec's folder is inside `base`, a test beside the spec is in `base` under another path.
+    held = set(holdout.values())
+    return {path: at for path, at in given.items() if path in needed or at not in held}, holdout
 
 
 def _own_suite(spec: Spec, settings: PytestSettings, paths: list[str]) -> tuple[str, ...]:

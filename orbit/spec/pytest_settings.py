@@ -2,11 +2,12 @@
 
 import configparser
 import posixpath
+import re
 import shlex
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatch
+from fnmatch import fnmatch, translate
 from pathlib import Path
 
 from orbit.errors import UsageError
@@ -51,12 +52,8 @@ class PytestSettings:
     def suite(self, files: Collection[str]) -> tuple[str, ...]:
         """The folders and files that hold the project's tests, out of these files."""
         patterns = self.paths("python_files") or ["test_*.py", "*_test.py"]
-        tests = [
-            path.split("/")
-            for path in files
-            if path.endswith(".py") and any(fnmatch(f"/{path}", f"*/{x}") for x in patterns)
-            if any(fnmatch(path.rpartition("/")[2], x.rpartition("/")[2]) for x in patterns)
-        ]
+        is_test = re.compile("|".join(translate(x.rpartition("/")[2]) for x in patterns)).match
+        tests = [x.split("/") for x in files if x.endswith(".py") and is_test(x.rpartition("/")[2])]
         places = {"/".join(parts[:depth]) for parts in tests for depth in range(1, len(parts) + 1)}
         for wanted in (self.paths("testpaths"), ["tests", "test"]):
             found = [place for place in sorted(places) if any(fnmatch(place, x) for x in wanted)]

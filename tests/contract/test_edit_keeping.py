@@ -169,8 +169,8 @@ def test_an_exact_version_comes_out_byte_for_byte(now, then):
         ),
         pytest.param(
             "def f():\n    try:\n        a()\n    finally:\n        b()\n",
-            "def f():\n    try:\n        b()\n    except E:\n        pass\n",
-            "def f():\n    try:\n        b()\n    except E:\n        pass\n",
+            "def f():\n    try:\n        b()\n    except OSError:\n        pass\n",
+            "def f():\n    try:\n        b()\n    except OSError:\n        pass\n",
             id="clauses that look alike",
         ),
         pytest.param(

@@ -139,6 +139,9 @@ def test_a_held_out_test_of_the_base_is_not_given(base):
     plan = load_plan(spec_in(base, holdout_tests=["tests/test_money.py"]))
     assert ("tests/test_money.py" in plan.given, list(plan.holdout)) == (False, ["tests/test_money.py"])
     assert plan.spec.tests == ()
+    write(base, {"change/test_held.py": ""})
+    plan = load_plan(spec_in(base / "change", base="..", holdout_tests=["test_held.py"]))
+    assert ("change/test_held.py" in plan.given, list(plan.holdout)) == (False, ["test_held.py"])
 
 
 def test_a_package_deep_in_a_repository_has_its_own_root(tmp_path):
