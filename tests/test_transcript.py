@@ -63,7 +63,7 @@ def test_torn_foreign_and_newer_lines_cost_only_themselves(tmp_path):
 
 def test_entries_from_many_threads_stay_whole(tmp_path):
     transcript = Transcript(tmp_path, 1)
-    steps = [Step("a.py", f"hint {number}", f"{number:03} " * 2500, "hint") for number in range(16)]
+    steps = [Step("a.py", f"hint {number}", f" {number:03}" * 2500, "hint") for number in range(16)]
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(transcript, steps))
     assert {moment.event for moment in read_history(tmp_path).moments} == set(steps)
