@@ -93,14 +93,15 @@ class Ladder:
 
     def _place(self, path: str, history: Sequence[Round]) -> int:
         """The index of the first rung that has a round left for this file."""
-        caused = {
-            amendment.level: amendment
-            for amendment in self._means.amendments.standing
-            if amendment.run == self._means.run and amendment.path == amendment.cause == path
+        amendments, run = self._means.amendments, self._means.run
+        owner = amendments.owner(path)
+        made = {
+            found.level: found for found in amendments.standing if (found.run, found.path) == (run, owner)
         }
         played, place = Counter(past.level for past in history), self._skipped_to[path]
         for index, rung in enumerate(self._rungs):
-            if rung.level in played or rung.level in caused:
-                helpers = len(caused[rung.level].helpers) if rung.level in caused else 0  # a round for each
-                place = max(place, index + (played[rung.level] >= rung.tries + helpers))
+            design = made.get(rung.level)
+            if played[rung.level] or (design and design.cause == design.path == path):
+                rounds = rung.tries + (len(design.helpers) if design else 0)
+                place = max(place, index + (played[rung.level] >= rounds))
         return place

@@ -72,11 +72,12 @@ def one_at_a_time(
 
 def _carry_on(earlier: Sequence[Amendment], case: Case, means: Means, turn: Turn, reason: str) -> Approach:
     """Only the run that made an amendment has rounds at its level. A later one has it from the start."""
-    own = next((x for x in earlier if x.run == means.run and x.path == case.task.path), None)
+    path = case.task.path
+    own = next((x for x in earlier if x.run == means.run and x.path == means.amendments.owner(path)), None)
     if own is None:
         raise Skipped(reason)
     if not turn.number:  # with its new holes open the file is untested, so nothing yet points to what failed
-        return Approach(AFRESH, also=own.failing)
+        return Approach(AFRESH, also=own.failing if own.path == path else ())
     return Approach(WITH_THE_ERROR if turn.number % 2 else AFRESH)
 
 

@@ -1,6 +1,7 @@
 """L2 and L3, which change the plan while a build runs."""
 
 import json
+import sys
 
 import pytest
 
@@ -67,6 +68,7 @@ def test_the_local_model_splits_into_a_new_file(climb):
     assert (again.code, again.requests, again.states[NEW_FILE]) == (0, [], "built")
 
 
+@pytest.mark.slow
 def test_a_new_file_never_takes_the_path_of_the_users(climb):
     climb.only("L2")
     climb.project.write(f"out/{NEW_FILE}", "mine = 1\n")
@@ -109,6 +111,7 @@ def test_a_replan_covers_the_unfinished_files_and_no_others(climb):
     assert built.asked.count(("acme/label.py", "label")) == 1
 
 
+@pytest.mark.slow
 def test_a_replan_takes_the_place_of_a_split_whose_new_file_fails(climb):
     climb.only("L2", "L3")
     climb.designs = {"L2": APART, "L3": {"files": [{"path": PATH, "approach": "Use map.", "helpers": []}]}}
@@ -117,6 +120,37 @@ def test_a_replan_takes_the_place_of_a_split_whose_new_file_fails(climb):
     built = climb.build()
     assert (built.code, designs(built), levels(built)) == (0, ["L2", "L3"], ["L0", "L3"])
     assert NEW_FILE not in built.states and not (climb.project.out / NEW_FILE).exists()
+
+
+@pytest.mark.slow
+def test_a_new_file_that_a_replan_designs_again_gets_rounds_again(climb):
+    climb.only("L2", "L3")
+    clearer = {**APART, "path": PATH, "helpers": [{**NUMBERS, "doc": "The words as whole numbers."}]}
+    climb.designs = {"L2": APART, "L3": {"files": [clearer]}}
+    climb.project.replies[NEW_FILE] = ["I do not know.", "Nor now.", READING]
+    climb.needs, climb.solution = "tally_reading", USING
+    built = climb.build()
+    assert (built.code, built.task(NEW_FILE)["attempts"], built.task(NEW_FILE)["level"]) == (0, 3, "L3")
+
+
+@pytest.mark.slow
+def test_two_files_that_fail_side_by_side_share_one_replan(climb):
+    climb.only("L3", roles=["advisor"])
+    climb.project.replies["acme/label.py"] = "def label(name):\n    return name\n"
+    climb.advisor.answer = lambda seen: json.dumps({"files": [{"path": seen.task, **SPLIT}]})
+    assert (climb.build("--jobs", "2").code, len(climb.advisor.requests)) == (1, 1)
+
+
+@pytest.mark.slow
+def test_a_file_that_is_not_python_gets_its_split_as_an_outline(climb):
+    climb.only("L2")
+    check = [sys.executable, "-c", "assert open('notes.txt').read().strip() == 'right'"]
+    climb.project.spec["files"] = []
+    climb.project.add("notes.txt", reply=["wrong", "right"], purpose="One word.", check=[check])
+    climb.designs["L2"] = SPLIT
+    built = climb.build()
+    assert (built.code, built.task("notes.txt")["level"]) == (0, "L2")
+    assert "Hint: Read the numbers first.\n1. Each word" in built.requests[-1].prompt
 
 
 def test_a_split_and_a_replan_outlast_a_resume_and_are_made_once(climb):
@@ -134,6 +168,7 @@ def test_a_split_and_a_replan_outlast_a_resume_and_are_made_once(climb):
     assert "def _numbers(text: str) -> list[int]:" in climb.project.read(PATH)
 
 
+@pytest.mark.slow
 def test_a_split_lapses_when_the_user_changes_the_entry(climb):
     climb.only("L2")
     climb.designs["L2"] = SPLIT
@@ -145,6 +180,7 @@ def test_a_split_lapses_when_the_user_changes_the_entry(climb):
     assert "_numbers" not in asked(built)[0].prompt + climb.project.read(PATH)
 
 
+@pytest.mark.slow
 def test_a_file_that_the_user_writes_does_not_owe_the_helpers(climb):
     climb.only("L2")
     climb.designs["L2"] = SPLIT
@@ -154,6 +190,7 @@ def test_a_file_that_the_user_writes_does_not_owe_the_helpers(climb):
     assert (adopted.code, adopted.requests) == (0, [])
 
 
+@pytest.mark.slow
 def test_a_file_with_only_exports_is_split_too(climb):
     climb.only("L2")
     entry = climb.project.spec["files"][-1]

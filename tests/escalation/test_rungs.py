@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from orbit.events import RoundBegan, RoundEnded
+from orbit.history import read_history
 from tests.support.climbing import ERROR, PATH, RIGHT, SPLIT, TWICE, WITH_HELPER, asked, ledger, levels
 from tests.support.server import Fail, Say
 
@@ -23,6 +25,11 @@ def test_the_error_is_enough_and_the_cloud_is_never_asked(climb):
     for server in (climb.summarizer, climb.advisor, climb.search):
         assert server.requests == server.others == server.searches == []
     assert built.json["usage"]["cloud"]["requests"] == 0
+    events = [moment.event for moment in read_history(climb.project.out).moments]
+    began, first, _, second = (x for x in events if isinstance(x, RoundBegan | RoundEnded) and x.task == PATH)
+    assert began == RoundBegan(PATH, "L0", 1, ("total", "twice"))
+    assert ERROR in first.error and (second.level, second.number, second.error) == ("L1.0", 2, "")
+    assert "-    return sum(text.split())\n+    return sum(map(int, text.split()))" in second.diff
 
 
 def test_the_database_gives_its_snippet_as_data(climb):
@@ -110,6 +117,7 @@ def test_nothing_of_the_advisors_complete_file_gets_through(climb):
         assert "cloud_parts" not in text and "int(bit)" not in text
 
 
+@pytest.mark.slow
 def test_an_answer_that_is_all_code_costs_no_round(climb):
     climb.only("L1.7", roles=["advisor"])
     climb.advice["L1.7"] = f"```python\n{RIGHT}{TWICE}```"
@@ -167,6 +175,7 @@ def test_order_and_tries_are_settings(climb):
     assert "This hint did not help" in climb.advisor.requests[1].prompt
 
 
+@pytest.mark.slow
 def test_a_remembered_fix_comes_before_anything_that_is_paid_for(climb):
     climb.configure("advisor", tries='"L1.0" = 0')
     climb.needs = "still text"
