@@ -7,7 +7,7 @@ can write to the journal too, so a line that makes no sense is passed over.
 
 import json
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, Literal
 
@@ -51,13 +51,13 @@ class Activity:
     connected: set[str] = field(default_factory=set)
     """Each HOST:PORT that it tried. Python leaves that out of the error for a refused connection."""
 
-    def add(self, other: "Activity") -> None:
-        self.ran |= other.ran
-        self.called |= other.called
-        self.opened |= other.opened
-        self.holes |= other.holes
-        self.needs |= other.needs
-        self.connected |= other.connected
+
+_Fact = tuple[str, Hashable]
+"""A field of `Activity`, and a member of it."""
+_FACTS: Mapping[str, Callable[[Any], Hashable]] = {
+    **dict.fromkeys(("ran", "called"), lambda place: Place(str(place[0]), int(place[1]))),
+    **dict.fromkeys(("opened", "connected", "needs"), str),
+}
 
 
 class Journal:
@@ -74,15 +74,12 @@ class Journal:
         self._file = file
         self._partial = b""
         self._open: list[str] = []
+        self._facts: dict[bytes, _Fact] = {}
+        """By line. Most tests repeat the lines of others, and each is parsed once."""
         self._scopes: defaultdict[str, Activity] = defaultdict(Activity)
         self._handlers: dict[str, Callable[[Any], object]] = {
             "begin": self._begin,
             "end": self._end,
-            "ran": lambda place: self._note(Activity(ran={Place(str(place[0]), int(place[1]))})),
-            "called": lambda place: self._note(Activity(called={Place(str(place[0]), int(place[1]))})),
-            "opened": lambda path: self._note(Activity(opened={str(path)})),
-            "connected": lambda address: self._note(Activity(connected={str(address)})),
-            "needs": lambda scope: self._note(Activity(needs={str(scope)})),
             "result": lambda verdict: self.verdicts.append(Verdict.model_validate(verdict)),
             "deselected": lambda name: self.deselected.add(str(name)),
             "finished": lambda _: setattr(self, "finished", True),
@@ -93,11 +90,10 @@ class Journal:
     def read(self) -> None:
         """Take in the lines that were added since the last call."""
         *lines, self._partial = (self._partial + self._file.read()).split(b"\n")
-        previous = None
         for line in lines:
-            if line != previous:  # a loop may reach one hole a million times
-                self._take(line)
-            previous = line
+            if fact := self._facts.get(line) or self._take(line):
+                for scope in self._open or (SESSION,):
+                    getattr(self._scopes[scope], fact[0]).add(fact[1])
 
     @property
     def running(self) -> str:
@@ -120,6 +116,9 @@ class Journal:
         """Whether what is running has reached a hole, so that nothing it does now can matter."""
         return bool(self._scopes[self.running].holes)
 
+    def imported(self) -> list[str]:
+        return [name.removeprefix("import:") for name in self._scopes if name.startswith("import:")]
+
     def ran_at_import(self) -> set[Place]:
         return {
             place for name, scope in self._scopes.items() if name.startswith("import:") for place in scope.ran
@@ -141,24 +140,24 @@ class Journal:
                 if with_imports or current == name or current.startswith("fixture:"):
                     total.ran |= scope.ran
                     total.called |= scope.called
-                waiting.extend(scope.needs)
+                waiting.extend(scope.needs - total.needs)
         return total
 
-    def _take(self, line: bytes) -> None:
+    def _take(self, line: bytes) -> _Fact | None:
         try:
             record = json.loads(line)
             if isinstance(record, list):
                 path, name, ordinal = record
-                self._note(Activity(holes={HoleId(str(path), str(name), int(ordinal))}))
+                self._facts[line] = "holes", HoleId(str(path), str(name), int(ordinal))
             else:
                 [(kind, value)] = record.items()
-                self._handlers[kind](value)
+                if kind in _FACTS:
+                    self._facts[line] = kind, _FACTS[kind](value)
+                else:
+                    self._handlers[kind](value)
         except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
             pass
-
-    def _note(self, activity: Activity) -> None:
-        for scope in self._open or (SESSION,):
-            self._scopes[scope].add(activity)
+        return self._facts.get(line)
 
     def _begin(self, scope: str) -> None:
         self.steps += not self._open

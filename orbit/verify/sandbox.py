@@ -22,7 +22,7 @@ from orbit.verify.jail.policy import PORTS_ABI, Policy
 from orbit.verify.runner import layout
 
 _START_S = 120
-_SYSTEM = (
+SYSTEM = (
     *(f"{base}/{name}" for base in ("", "/usr", "/usr/local") for name in ("bin", "sbin", "lib", "lib64")),
     *("/usr/libexec", "/usr/share", "/usr/local/share", "/nix/store", "/sys/devices/system/cpu"),
     *(f"/etc/{name}" for name in ("alternatives", "ld.so.cache", "localtime", "timezone", "os-release")),
@@ -91,7 +91,7 @@ class Sandbox:
         self._replies: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
         self._closing = threading.Lock()
         self.folder = folder = Folder(notified=means.inotify)
-        self.readable = [*map(Path, _SYSTEM), *environment.readable, folder.boot, *extra]
+        self.readable = [*map(Path, SYSTEM), *environment.readable, folder.boot, *extra]
         command = _runner_command(environment, folder, means)
         variables = _variables(environment, settings, folder)
         if settings.wrapper:
@@ -108,7 +108,7 @@ class Sandbox:
                 landlock_abi=means.landlock_abi,
                 ports=list(settings.allow_ports),
             )
-            command = _warden_command(policy)
+            command = warden_command(policy)
         with (self.folder.path / "errors").open("wb") as errors:
             self._process = subprocess.Popen(
                 command,
@@ -192,7 +192,7 @@ def _runner_command(environment: Environment, folder: Folder, means: Means) -> l
     return [str(environment.python), "-c", start, json.dumps(settings)]
 
 
-def _warden_command(policy: Policy) -> list[str]:
+def warden_command(policy: Policy) -> list[str]:
     """`jail` is imported as a package of its own, which spares importing ORBIT."""
     path = [*(str(Path(entry).absolute()) for entry in sys.path), str(Path(__file__).parent)]
     start = f"import sys; sys.path += {path!r}; from jail.warden import main; main()"

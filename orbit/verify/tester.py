@@ -34,6 +34,8 @@ class _Tester:
         self._runs = Runs(environment, settings, emit, means)
         self._commands = Commands(self._runs)
         self._crashes = 0
+        self._imported: list[str] = []
+        """By the last job, and so likely by the next."""
         self._running = threading.RLock()
 
     def run(self, project: Project, checks: tuple[Check, ...]) -> Report:
@@ -104,6 +106,7 @@ class _Tester:
                 cause = last_words(ended.ending, journal.running, ended.stack, ended.output, folder.work)
                 verdicts.append(cause)
                 self._crashes += not journal.is_undecided
+        self._imported = journal.imported()
         findings.take(verdicts, journal, project, Wording(project.files, folder.box))
         return journal.finished
 
@@ -112,6 +115,7 @@ class _Tester:
             **job.to_json(),
             "names": jobs.own_names(project, self._environment.packages | self._environment.test_packages),
             "test_files": [str(folder.work / path) for path in job.test_files(project)],
+            "modules": [str(folder.work / path) for path in self._imported if path in project.files],
             "linked": list(project.linked),
             "own_plugins": self._environment.own_plugins,
             "deselect": [jobs.normal(name) for name in project.deselect],

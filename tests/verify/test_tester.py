@@ -250,6 +250,24 @@ def test_an_import_that_swallows_exceptions_still_runs_out_of_time(open_gate):
     assert (result.error.partition(":")[0], result.frames) == ("Timeout", (("m.py", 3),))
 
 
+def test_code_that_is_kept_compiled_gives_way_to_a_change(gate):
+    for value in (1, 1, 2):
+        files = {"kept.py": f"X = {value}", "test_a.py": "import kept\ndef test_a(): assert kept.X == 1"}
+        assert gate(files)["test_a.py::test_a"].outcome == ("passed" if value == 1 else "failed")
+
+
+def test_tracing_keeps_no_module_of_a_test_alive(gate):
+    text = """
+        import gc, runpy, weakref
+        def test_a(tmp_path):
+            (tmp_path / "m.py").write_text("def f(): pass")
+            function = weakref.ref(runpy.run_path(str(tmp_path / "m.py"))["f"])
+            gc.collect()
+            assert function() is None
+        """
+    assert gate.outcomes({"test_a.py": text}) == {"test_a.py::test_a": "passed"}
+
+
 def test_without_fork_each_job_has_a_new_interpreter(open_gate):
     files = {"test_a.py": "import os\ndef test_a(): os._exit(0)\ndef test_b(): pass"}
     assert list(open_gate(means=Means(fork=False)).outcomes(files).values()) == ["failed", "passed"]

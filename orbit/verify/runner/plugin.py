@@ -27,9 +27,11 @@ class Gate:
         self._plugins = plugins
         self._done = set(job["done"])
         self._selectors = set(job["selectors"])
-        self._paths = set(job["paths"])
-        self._on_the_way = {holder for path in job["paths"] for holder in holders(path)}
-        self._linked = set(job["linked"])
+        work = Path(job["work"])
+        self._work = f"{work}{os.sep}"
+        self._paths = tuple(f"{work / path}{os.sep}" for path in job["paths"])
+        self._on_the_way = {str(work / holder) for path in job["paths"] for holder in holders(path)}
+        self._linked = {str(work / path) for path in job["linked"]}
         self._test_files = {selector.split("::")[0] for selector in job["selectors"]}
         self._fixtures: dict[str, dict[str, str]] = {}
         self._setups = 0
@@ -70,10 +72,9 @@ class Gate:
 
     def is_wanted(self, file: str) -> bool:
         """Whether a file or a folder can hold one of the selected tests."""
-        path = self._reporter.tracer.relative(file)
-        if path is None or path in self._on_the_way:
+        if file in self._on_the_way or not file.startswith(self._work):
             return True
-        return path not in self._linked and not self._paths.isdisjoint(holders(path))
+        return file not in self._linked and (file + os.sep).startswith(self._paths)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> Wrapper:

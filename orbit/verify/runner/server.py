@@ -6,7 +6,6 @@ ORBIT sends one byte to run the job in the box or to stop it, and gets one JSON 
 from __future__ import annotations
 
 import contextlib
-import gc
 import importlib
 import json
 import os
@@ -17,9 +16,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from _pytest.config import default_plugins
-
-from . import layout, rewritten, worker
+from . import compiled, layout, shortcuts, worker
 
 _DUMP_S = 0.5
 
@@ -39,7 +36,8 @@ def main() -> None:
             continue
         if not (settings["fork"] and hasattr(os, "fork")):
             worker.work(folder, plugins)
-        rewritten.keep(json.loads((folder / layout.BOX / layout.JOB).read_bytes()).get("test_files", ()))
+        job = json.loads((folder / layout.BOX / layout.JOB).read_bytes())
+        compiled.keep(job.get("test_files", ()), job.get("modules", ()))
         status = _run(folder, plugins, commands, replies)
         _reply(replies, {"status": status, "clean": _has_no_children()})
 
@@ -59,14 +57,12 @@ def _settle_in(variables: Path) -> None:
 
 
 def _warm_up(plugins: Mapping[str, str]) -> dict[str, object]:
-    for name in default_plugins:
-        importlib.import_module(f"_pytest.{name}")
+    shortcuts.warm_up()
     loaded = {}
     for name, target in plugins.items():
         module, _, attribute = target.partition(":")
         plugin = importlib.import_module(module)
         loaded[name] = getattr(plugin, attribute) if attribute else plugin
-    gc.freeze()  # or each worker's collector would touch, and so copy, every page
     return loaded
 
 

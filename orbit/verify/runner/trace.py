@@ -26,6 +26,7 @@ class Tracer:
     def __init__(self, work: str, journal: str, *, scoped: bool) -> None:
         """Only one process may be `scoped`: what the others report falls into the scope that it has open."""
         self._prefix = work + os.sep
+        self._box = os.path.dirname(work) + os.sep  # noqa: PTH120
         self._journal = os.open(journal, os.O_WRONLY | os.O_APPEND)
         self._scoped = scoped
         self.imported: set[str] = set()
@@ -85,6 +86,11 @@ class Tracer:
     def _call_hook(self) -> Callable[[FrameType, str, Any], Any]:
         seen = self._seen
         libraries: dict[int, object] = {}
+        quoted: dict[str, str] = {}
+
+        def line(kind: str, path: str, number: int) -> str:
+            name = quoted.get(path) or quoted.setdefault(path, _quote(path))
+            return f'{{"{kind}":[{name},{number}]}}'
 
         def on_call(frame: FrameType, event: str, arg: object) -> Any:
             # A library is known by its globals, because reading `f_code` calls the audit hook as well.
@@ -98,7 +104,7 @@ class Tracer:
             if path is None:
                 seen[call] = code
                 file = frame.f_globals.get("__file__")
-                if file and self.relative(file) is None:
+                if file and not str(file).startswith(self._box):  # a test may expect its own to be freed
                     libraries[id(frame.f_globals)] = frame.f_globals
                 return None
             if code.co_name == "<module>":
@@ -107,9 +113,9 @@ class Tracer:
                 return self._describe(frame)
             seen[call] = code
             if _is_function(code):
-                self._say(f'{{"ran":[{_quote(path)},{code.co_firstlineno}]}}')
+                self._say(line("ran", path, code.co_firstlineno))
                 if origin := self._path_of(caller.f_code.co_filename):
-                    self._say(f'{{"called":[{_quote(origin)},{caller.f_lineno or 0}]}}')
+                    self._say(line("called", origin, caller.f_lineno or 0))
             return None
 
         return on_call

@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 import pytest
 
-from . import child, imports, layout, rewritten
+from . import child, compiled, imports, layout, shortcuts
 from .modules import Modules
 from .plugin import Gate, NamespaceDoctests
 from .report import Reporter
@@ -40,6 +40,7 @@ def work(folder: Path, plugins: Mapping[str, object]) -> NoReturn:
         imports.pass_on({child.VARIABLE: job["journal"]}, path)
         if "command" in job:
             _become_command(job)
+        compiled.use_modules()
         imports.prefer_workspace(job["roots"], job["names"])
         reporter = Reporter(Tracer(job["work"], job["journal"], scoped=True), output)
         if job["selectors"]:
@@ -114,8 +115,10 @@ def _run_pytest(job: Mapping[str, Any], reporter: Reporter, plugins: Mapping[str
         def pytest_load_initial_conftests(self) -> None:
             reporter.tracer.install()
 
-    rewritten.use()
-    own: list[object] = [Gate(job, reporter, plugins), Trace()]
+    compiled.use_tests()
+    gate = Gate(job, reporter, plugins)
+    shortcuts.list_only(gate.is_wanted)
+    own: list[object] = [gate, Trace()]
     if job["tests"]:
         own.append(NamespaceDoctests(job, Modules(job, reporter)))
     arguments = [
