@@ -109,6 +109,7 @@ def test_ending_the_process_on_load_is_refused(path, reply):
         ("a.go", "package main\nfunc main() { os.Exit(run()) }"),
         ("a.js", "const a = {\n  ...rest,\n  ...existing\n};\n// Other functions\nconst b = `\n...\n`;"),
         ("a.js", "class Shape { area() { throw new Error('not implemented'); } }"),
+        ("a.go", "package a\n// Use it so:\n// ...\nvar A = 1"),
         ("a.rs", "/// ```\n/// ...\n/// ```\npub fn a() {}"),
     ],
 )

@@ -80,8 +80,12 @@ class SourceFile(WholeFile):
         inside = {
             line_of(node) + n for node in blocks for n in range(1, text_of(node).strip().count("\n") + 1)
         }
+        lines = ["", *text.split("\n")]
         for number, line in elisions(text, self._old, bare=True):
-            if number not in inside and not line.startswith(("///", "//!")):  # documentation may abridge
+            goes_on = line.startswith("//") and lines[number - 1].lstrip().startswith("//")
+            # Documentation may abridge its examples, and a sentence may wrap anywhere.
+            is_prose = line.startswith(("///", "//!")) or (goes_on and not re.search(r"\.\.\. *\w", line))
+            if number not in inside and not is_prose:
                 yield f"Line {number}, `{line}`, leaves code out. Write every line of {self.path}."
 
     def _breaches(self, text: str) -> Iterator[str]:

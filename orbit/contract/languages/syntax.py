@@ -49,10 +49,11 @@ def faults(root: Node, text: str, language: Language) -> list[Fault]:
             start = text_of(node).partition("\n")[0][:40]
             found.append(fault(node, f"`{start}` cannot stand here", certain=False))
     doubtful = [each for each in found if not re.search(language.gaps, each.source)]
-    if found and not doubtful:
-        return []
     tokens = [node for node in walk(root, _has_code) if not (node.child_count or node.is_missing)]
-    sure = [*_dangling(tokens, text.encode(errors="replace")), *_unbalanced(tokens)]
+    sure = [*_dangling(tokens, text.encode(errors="replace"))] if doubtful else []
+    # After an error a grammar may take a string or a comment for code, so the plain count must agree.
+    if any(text.count(opener) != text.count(closer) for opener, closer in ("()", "[]", "{}")):
+        sure += _unbalanced(tokens)
     if doubtful and not any(token.type in _CLOSERS or token.type in ("=", ";") for token in tokens):
         sure.append((root, "this is not code"))
     return [*(fault(node, what, certain=True) for node, what in sure), *doubtful]
