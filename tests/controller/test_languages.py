@@ -44,7 +44,7 @@ def test_the_javascript_example_builds_from_stubs_and_passes_without_orbit(proje
 
 
 def add_sum(project, replies):
-    project.spec["given"] = [project.write("sum.test.js", SUM_TEST)]
+    project.write("sum.test.js", SUM_TEST)
     project.add("sum.js", reply=replies, exports=["sum"], check=[["node", "--test", "sum.test.js"]])
 
 
