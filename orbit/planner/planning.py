@@ -1,6 +1,7 @@
 """Makes the plan of a spec. Everything that can be wrong with a spec is found here, before any write."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
@@ -14,8 +15,8 @@ from orbit.planner.layout import import_roots, imported_files, module_names, pro
 from orbit.planner.plan import Plan, Task
 from orbit.planner.risk import Subject, assess
 from orbit.spec.consistency import inconsistencies
-from orbit.spec.load import load_spec
-from orbit.spec.materials import gather
+from orbit.spec.load import load_spec, read_interface
+from orbit.spec.materials import Materials, gather
 from orbit.spec.schema import FileSpec, Spec
 from orbit.validation import refusal
 from orbit.verify.base import Check, CommandCheck, ModuleCheck, PytestCheck
@@ -57,7 +58,7 @@ def plan_of(
     if problems := [*materials.problems, *inconsistencies(materials), *unparsed]:
         raise refusal(path, problems)
 
-    dependencies = _dependencies(spec, contracts, modules, paths)
+    dependencies = _dependencies(materials, contracts, modules)
     graph = _graph(spec, dependencies)
     waiting = _waiting(graph)
     own_packages = {name.partition(".")[0] for name in modules.values()}
@@ -114,18 +115,31 @@ def _contracts(
 
 
 def _dependencies(
-    spec: Spec, contracts: Mapping[str, Contract], modules: Mapping[str, str], known: Collection[str]
+    materials: Materials, contracts: Mapping[str, Contract], modules: Mapping[str, str]
 ) -> dict[str, tuple[str, ...]]:
     by_module = {name: path for path, name in modules.items()}
     found = {}
-    for file in spec.files:
+    for file in materials.spec.files:
         imports = contracts[file.path].imports
         if file.path.endswith(".py"):
-            paths = [*file.depends_on, *imported_files(imports, by_module)]
+            passed_on = _passed_on(imports, by_module, materials.given) if materials.base else ()
+            paths = [*file.depends_on, *imported_files([*imports, *passed_on], by_module)]
         else:
-            paths = [*file.depends_on, *sorted(path for path in imports if path in known)]
+            paths = [*file.depends_on, *sorted(x for x in imports if x in contracts or x in materials.given)]
         found[file.path] = tuple(path for path in dict.fromkeys(paths) if path != file.path)
     return found
+
+
+def _passed_on(
+    imports: Collection[str], by_module: Mapping[str, str], given: Mapping[str, Path]
+) -> Iterator[str]:
+    """Where the packages get the names that are imported from them. An `__init__.py` has no signatures."""
+    for package in {name.rpartition(".")[0] for name in imports if name not in by_module}:
+        path = by_module.get(package, "")
+        if path.endswith("__init__.py") and path in given:
+            with suppress(OSError, ValueError, UsageError):  # then it has no stub either
+                theirs = contract_for(path, package, read_interface(given[path]), given=True).imports
+                yield from (name for name in theirs if f"{package}.{name.rpartition('.')[2]}" in imports)
 
 
 def _graph(spec: Spec, dependencies: Mapping[str, tuple[str, ...]]) -> "nx.DiGraph[str]":

@@ -191,6 +191,15 @@ def test_a_decorator_goes_only_if_the_instruction_names_it():
     assert edited(edit_of(old, instruction="Do not cache it."), reply).decode() == reply
 
 
+def test_a_docstring_is_cut_to_its_summary_only_if_the_instruction_speaks_of_it():
+    old, reply = (
+        'def f():\n    """A.\n\n    B.\n    """\n    return 1\n',
+        'def f():\n    """A."""\n    return 2\n',
+    )
+    assert edited(edit_of(old), reply).decode() == old.replace("1", "2")
+    assert edited(edit_of(old, instruction="Shorten the docstring."), reply).decode() == reply
+
+
 def test_a_new_docstring_of_a_method_given_alone_is_indented_with_it():
     subject = edit_of("class A:\n    def f(self):\n        return 1\n", "A.f")
     code = '```python\ndef f(self):\n    """One.\n\n    Two.\n    """\n    return 2\n```'

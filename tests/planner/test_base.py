@@ -115,6 +115,13 @@ def test_an_edit_depends_on_its_imports_and_gains_the_missing_names(base):
     assert plan_of(load_spec(path), path, created=[EDIT["path"]]).tasks[EDIT["path"]].existing is None
 
 
+def test_a_name_that_a_package_passes_on_leads_to_the_file_that_defines_it(base):
+    files = {"src/shop/__init__.py": "from .money import Wallet\nfrom .rates import RATE\n"}
+    write(base, {**files, "app.py": "from shop import Wallet\n"})
+    plan = load_plan(spec_in(base, {"path": "app.py"}))
+    assert plan.tasks["app.py"].dependencies == ("src/shop/__init__.py", "src/shop/money.py")
+
+
 def test_the_projects_own_suite_and_options_are_the_default(base):
     assert load_plan(spec_in(base)).spec.tests == ("tests",)
     ini = "testpaths = ['check*']\naddopts = '-n 4'\nxfail_strict = true\npythonpath = ['tools']\n"

@@ -1,5 +1,7 @@
 """Which line of the old code each line of a reply stands for."""
 
+import ast
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
@@ -53,15 +55,22 @@ def _likeness(old: Line, new: Line) -> float:
 
 
 def completed(old: Sequence[Line], new: Sequence[Line], mentioned: Collection[str]) -> list[Line]:
-    """The reply, with the decorators and docstrings that it dropped, unless the instruction names them."""
+    """The reply, with the decorators and docstrings that it dropped.
+
+    `mentioned` are the words of the instruction, which may be to remove a decorator.
+    """
     headers = _headers(old)
     lines = list(new)
     for key, index in reversed(_headers(new).items()):
         if (at := headers.get(key)) is None:
             continue
         header, below, docstring = new[index], new[index + 1], old[at + 1]
-        if docstring.is_docstring and not below.is_docstring and below.depth > header.depth:
-            lines.insert(index + 1, replace(docstring.moved(below.indent), depth=below.depth))
+        if docstring.is_docstring and below.depth > header.depth:
+            restored = replace(docstring.moved(below.indent), depth=below.depth)
+            if not below.is_docstring:
+                lines.insert(index + 1, restored)
+            elif _is_summary(below, docstring) and "docstring" not in mentioned:
+                lines[index + 1] = restored
         decorators = [*takewhile(lambda line: line.is_decorator, reversed(old[:at]))][::-1]
         if not (index and new[index - 1].is_decorator):
             kept = [x for x in decorators if _still_applies(x, header, mentioned)]
@@ -73,6 +82,12 @@ def completed(old: Sequence[Line], new: Sequence[Line], mentioned: Collection[st
                     replace(header, gap=()),
                 ]
     return lines
+
+
+def _is_summary(new: Line, old: Line) -> bool:
+    """Whether a docstring was cut down to its first paragraph, as models do to copy less."""
+    first = re.split(r"\n\s*\n", ast.literal_eval(old.code).strip())[0]
+    return bool(ast.literal_eval(new.code).split() == first.split())
 
 
 def _still_applies(decorator: Line, header: Line, mentioned: Collection[str]) -> bool:
