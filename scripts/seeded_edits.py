@@ -108,9 +108,12 @@ class Repository:
     def repair(self, fault: Fault) -> Row:
         original = read(Saved((self.root / fault.path).read_bytes()).text)
 
+        def source_of(name: str) -> str:
+            nodes = (found.node for found in definitions(original.tree.body) if found.name == name)
+            return "\n".join(original.between(original.first(node), original.last(node)) for node in nodes)
+
         def answer(seen: Seen) -> str:
-            asked = (x.node for x in definitions(original.tree.body) if x.name in seen.functions)
-            return as_reply("\n".join(original.between(original.first(x), original.last(x)) for x in asked))
+            return "\n".join(as_reply(source_of(name)) for name in seen.functions)
 
         spec = self._write_spec(fault)
         (self.root / fault.path).write_bytes(fault.content)

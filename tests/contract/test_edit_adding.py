@@ -134,6 +134,11 @@ def test_an_import_is_written_as_the_others_are(before, added, after):
     assert result.decode() == f"{after}\n\ndef f():\n    return x\n"
 
 
+def test_an_empty_file_gets_its_first_function():
+    code = "import re\n\n\ndef g():\n    return re\n"
+    assert edited(edit_of("", "g"), code).decode() == code
+
+
 def test_an_import_does_not_hide_one_that_the_file_has():
     old = f"import datetime\n\n\n{F}\n\ndef g():\n    return datetime.MAXYEAR\n"
     module = run(

@@ -174,6 +174,18 @@ def test_an_exact_version_comes_out_byte_for_byte(now, then):
             id="clauses that look alike",
         ),
         pytest.param(
+            'def f():\n    """Doc."""\n    return 1\n',
+            "def f(): return 2\n",
+            'def f():\n    """Doc."""\n    return 2\n',
+            id="a reply on one line",
+        ),
+        pytest.param(
+            "def f():\n    a = 1  # one\n\n    return a\n",
+            "def f():\n    a = 1\n    print(a)\n    return a\n",
+            "def f():\n    a = 1  # one\n    print(a)\n\n    return a\n",
+            id="a blank line below an insertion",
+        ),
+        pytest.param(
             'def f(a):\n    """Old."""\n    return a\n',
             'def f(a, b=1):\n    """New."""\n    return a + b\n',
             'def f(a, b=1):\n    """New."""\n    return a + b\n',

@@ -14,7 +14,7 @@ from itertools import pairwise
 from orbit.contract.python.edit.lines import Line, Style, lines_of, meaning
 from orbit.contract.python.edit.pairing import completed, is_same, paired
 from orbit.contract.python.edit.rewording import requoted, reworded, with_margin
-from orbit.contract.python.source import Definition, Function, is_text, parse
+from orbit.contract.python.source import Definition, Function, is_text, parse, read
 
 
 def kept(old: str, new: str, style: Style, place: str = "", mentioned: Collection[str] = ()) -> str:
@@ -22,8 +22,21 @@ def kept(old: str, new: str, style: Style, place: str = "", mentioned: Collectio
     if new == old:
         return old
     before = lines_of(old)
-    text = _Merger(before, completed(before, lines_of(new), mentioned), style, place).text()
+    text = _Merger(
+        before, completed(before, lines_of(_unfolded(new, old, style)), mentioned), style, place
+    ).text()
     return old if _program(text) == _program(old) else text
+
+
+def _unfolded(new: str, old: str, style: Style) -> str:
+    """A function on one line has no room for the docstring that it had."""
+    source, was = read(new), read(old).tree.body
+    node = source.tree.body[0]
+    documented = bool(was) and isinstance(was[0], Function) and is_text(was[0].body[0])
+    if not (documented and isinstance(node, Function)) or source.stands_alone(node.body[0]):
+        return new
+    body = (f"{style.unit}{source.segment(child)}\n" for child in node.body)
+    return "".join([source.header(node), "\n", *body])
 
 
 def _program(code: str) -> str:
@@ -132,6 +145,9 @@ class _Merger:
             return old.gap if untouched or self._careless or len(old.gap) == len(new.gap) else new.gap
         if not self._careless or (not same and self._fresh.keys() & new.notes_above):
             return new.gap
+        above = self._above.get(line)
+        if above and above not in self._pairs and above.depth >= line.depth and not (above.gap or new.gap):
+            return old.gap  # what was put in above it joins the paragraph before
         inserted = (x for x in self._new if x not in self._pairs)
         if _notes(inserted).keys() & old.notes_above or not (follows or old.notes_above):
             return tuple(text for text in new.gap if text.strip() not in self._fresh)

@@ -33,6 +33,8 @@ def render(existing: Existing, fills: Fills, *, placeholders: bool) -> Rendered:
         splices += placed(existing, owner, [each for each in others if each.owner == owner], changed)
     splices += imports
     if top := [each for each in others if not each.owner]:
+        if imports and not existing.skeleton.body:
+            splices.append(replace(imports[-1], text="\n" * existing.spacing(""), holes=()))
         splices += placed(existing, "", top, changed)
     return existing.saved.spliced(splices)
 
