@@ -23,6 +23,7 @@ _TEST_FOLDERS = ("requirements/{}.txt", "{}/requirements.txt")
 @dataclass
 class Declared:
     name: str = ""
+    version: str = "0"
     for_code: list[Requirement] = field(default_factory=list)
     for_tests: list[Requirement] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
@@ -74,10 +75,12 @@ def read(base: Path) -> Declared:
 
 
 def _declared(base: Path, table: Mapping[str, Any]) -> Declared:
-    project, poetry = table.get("project", {}), table.get("tool", {}).get("poetry", {})
+    project, tools = table.get("project", {}), table.get("tool", {})
+    poetry = tools.get("poetry", {})
     extras = {canonicalize_name(k): v for k, v in project.get("optional-dependencies", {}).items()}
     groups = {canonicalize_name(k): v for k, v in table.get("dependency-groups", {}).items()}
     declared = Declared(canonicalize_name(project.get("name") or poetry.get("name", "")))
+    declared.version = str(project.get("version") or poetry.get("version", "0"))
 
     def for_purpose(name: str) -> Iterator[str]:
         yield from extras.get(canonicalize_name(name), ())
@@ -98,8 +101,9 @@ def _declared(base: Path, table: Mapping[str, Any]) -> Declared:
 
     code = [*project.get("dependencies", ()), *_poetry(poetry.get("dependencies", {}))]
     tests = [text for name in _FOR_TESTS for text in for_purpose(name)]
+    older = [*_poetry(poetry.get("dev-dependencies", {})), *tools.get("uv", {}).get("dev-dependencies", ())]
     declared.for_code += requirements(code or _lines(base / "requirements.txt", base, ()), frozenset())
-    declared.for_tests += requirements(tests or for_purpose("dev"), frozenset())
+    declared.for_tests += requirements(tests or [*for_purpose("dev"), *older], frozenset())
     return declared
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -33,6 +34,12 @@ class Folder:
         self.box.mkdir()
         self.workspace = Workspace(self.work, notified=notified)
         self.reset({})
+
+    def add_metadata(self, name: str, version: str) -> None:
+        """Make the project look installed to `importlib.metadata`."""
+        info = self.boot / f"{re.sub(r'[^a-z0-9]+', '_', name)}-0.dist-info"
+        info.mkdir()
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n", "utf-8")
 
     def reset(self, files: Mapping[str, Entry], home: Mapping[str, Entry] | None = None) -> None:
         """Leave nothing in the box but these files and the compilers' caches."""

@@ -19,7 +19,7 @@ from orbit.verify.environment import Environment
 from orbit.verify.folder import Folder
 from orbit.verify.journal import Journal
 from orbit.verify.runner import layout
-from orbit.verify.sandbox import Confinement, Means, Sandbox
+from orbit.verify.sandbox import SYSTEM, Confinement, Means, Sandbox
 from orbit.verify.watch import OUTPUT_MB, Ending, watch
 
 
@@ -56,8 +56,9 @@ class Runs:
 
     def allow(self, readable: Collection[Path]) -> None:
         """A sandbox cannot be widened, so one that lacks any of these is replaced."""
-        if not self._readable.issuperset(readable):
-            self._readable.update(readable)
+        new = set(readable) - self._readable
+        self._readable |= new
+        if not all(any(map(path.is_relative_to, SYSTEM)) for path in new if path.exists()):
             self.discard()
 
     def fresh(self, project: Project, home: Mapping[str, workspace.Entry] | None = None) -> Folder:

@@ -92,6 +92,8 @@ class Sandbox:
         self._closing = threading.Lock()
         self.folder = folder = Folder(notified=means.inotify)
         self.readable = [*map(Path, SYSTEM), *environment.readable, folder.boot, *extra]
+        if environment.uninstalled:
+            folder.add_metadata(*environment.uninstalled)
         command = _runner_command(environment, folder, means)
         variables = _variables(environment, settings, folder)
         if settings.wrapper:

@@ -171,6 +171,16 @@ def test_a_missing_program_is_not_the_files_fault(open_gate, words):
         run(open_gate(), {"a": ""}, words)
 
 
+def test_a_program_that_cannot_start_names_the_fix(open_gate, tmp_path):
+    for name, script in {"real": "true", "shim": f"exec {tmp_path}/real"}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}")
+        (tmp_path / name).chmod(0o755)
+    with pytest.raises(Unavailable, match=r"/real, which the sandbox hides. Add its folder to `read`"):
+        run(open_gate(), {"a": ""}, (str(tmp_path / "shim"),))
+    with pytest.raises(Unavailable, match="test_requirements"):
+        run(open_gate(), {"a": ""}, ("python", "-m", "no_such_linter"))
+
+
 def test_a_command_has_a_time_limit_of_its_own(open_gate):
     gate = open_gate(timeout_s=0.1, command_timeout_s=1.5)
     assert outcomes(gate, {"a": ""}, ("sleep", "0.3")) == {"": "passed"}
@@ -187,6 +197,16 @@ def test_python_under_a_command_is_traced(gate, words):
     assert {place for place in passed.ran if place.path == "m.py"} == {("m.py", 2)}
     assert failed.frames == (("test_m.py", 4),)
     assert outcomes(gate, {"m.py": "import os; os._exit(0)", "test_m.py": tests}, words) == {"": "failed"}
+
+
+def test_a_python_file_under_a_command_is_blamed_and_proven(project):
+    project.spec["given"] = [project.write("try_it.py", "import m\nassert m.one() == 1\n")]
+    interface = "def one() -> int: ...\ndef two() -> int: ...\n"
+    replies = ["def one(): return 0\ndef two(): return 2", "def one(): return 1\ndef two(): return 2"]
+    project.add("m.py", interface, replies, check=[["python", "try_it.py"]])
+    built = project.build()
+    assert built.states == {"m.py": "built"}
+    assert built.asked[1:] == [("m.py", "one")]
 
 
 def attempts(gate, path, template, others, words, *bodies):

@@ -203,3 +203,10 @@ def test_declared_dependencies_are_installed_beside_the_specs(tmp_path, monkeypa
     (tmp_path / "requirements.txt").write_text("pysecond")
     with pytest.raises(Unavailable, match="could not install pyfirst, pysecond"):
         prepare(["pyfirst"], [], None, print, tmp_path)
+
+
+def test_a_project_that_is_not_installed_can_ask_for_its_version(tmp_path, open_gate):
+    (tmp_path / "pyproject.toml").write_text('[project]\nname = "my.shop"\nversion = "1.2"')
+    files = {"m.py": "from importlib.metadata import version\nassert version('My-Shop') == '1.2'"}
+    gate = open_gate(prepare([], [], None, print, tmp_path))
+    assert gate.outcomes(files, ModuleCheck("m.py", "m")) == {"m.py::import": "passed"}

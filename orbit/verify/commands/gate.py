@@ -9,13 +9,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from orbit.errors import Unavailable
 from orbit.verify import jobs
 from orbit.verify.base import CommandCheck, Place, Project, Result
 from orbit.verify.commands import judging, launch
 from orbit.verify.commands.judging import Run
+from orbit.verify.commands.missing import require_program
 from orbit.verify.commands.reading import Case
-from orbit.verify.commands.toolchains import Toolchains, how_to_get
+from orbit.verify.commands.toolchains import Toolchains
 from orbit.verify.folder import Folder
 from orbit.verify.journal import SESSION, Activity
 from orbit.verify.messages import Wording
@@ -27,7 +27,6 @@ Words = tuple[str, ...]
 
 _COMPILED = (".rs", ".go")
 """A compiler with a cache depends on such a file without opening it again."""
-_NOT_FOUND = re.compile(r"([^\s:]+): (?:command )?not found$", re.MULTILINE)
 
 
 @dataclass
@@ -101,7 +100,7 @@ class Commands:
                     ended.ending.breach,
                     journal.exited and wording.steady(journal.exited),
                 )
-            _require_program(run, words, project)
+            require_program(run, words, project)
             earlier |= opened or set()
             self._compiled |= {name for name in earlier if name.endswith(_COMPILED)}
             read = None if opened is None else earlier | self._compiled_for(path)
@@ -198,15 +197,3 @@ def _reports(folder: Folder, words: Words) -> Mapping[Path, tuple[int, int]]:
             if stat.S_ISREG(status.st_mode) and status.st_size <= OUTPUT_MB * 2**20:
                 found[file] = status.st_mtime_ns, status.st_size
     return {file: status for file, status in found.items() if not folder.workspace.is_as_given(file)}
-
-
-def _require_program(run: Run, words: Words, project: Project) -> None:
-    """One that the spec names and that is not the project's own to make. No reply could mend that."""
-    asked = re.split(r"[\s;&|']+", launch.spelled_out(words, project))
-    for name in _NOT_FOUND.findall(run.output) if run.status == 127 else ():
-        is_made_here = "/" in name and not Path(name).is_absolute() and "node_modules" not in name
-        if name in asked and not is_made_here:
-            raise Unavailable(
-                f"The check `{shlex.join(words)}` needs `{name}`, which was not found. {how_to_get(name)}, "
-                "and have it on PATH. If it is there, add its folder to `read` under [sandbox]."
-            )
