@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from orbit.cli import authoring, build, failures, init, inspecting, kb, setup, state
+from orbit.cli import authoring, bench, build, failures, init, inspecting, kb, setup, state
 from orbit.cli.terminal import print_json, tell
 from orbit.errors import OrbitError, Unavailable, UsageError
 
@@ -27,6 +27,7 @@ for command in (
     state.rollback,
     failures.failures,
     authoring.extract,
+    bench.bench,
     setup.config,
     setup.doctor,
 ):

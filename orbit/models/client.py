@@ -50,6 +50,14 @@ class ServedModel:
         return f"{self._where}; window of {self.window} tokens ({self._profile.window.source})"
 
     @property
+    def transport(self) -> Transport:
+        return self._transport
+
+    @property
+    def profile(self) -> Profile:
+        return self._profile
+
+    @property
     def can_prefill(self) -> bool:
         return self._terms.can_prefill
 

@@ -80,6 +80,7 @@ class Transport:
         self.address = address
         self.closed = threading.Event()
         self._secrets = [secret for secret in (key, address.login[1] if address.login else "") if secret]
+        self.has_secret = bool(self._secrets)
         self._in_flight: set[Deadline] = set()
         plain = address.loopback and address.root.startswith("http:")
         try:
@@ -100,6 +101,15 @@ class Transport:
     ) -> Iterator[tuple[Iterator[Any], Deadline]]:
         """POST `body`, or GET if it is None, and give the response's JSON messages. Raises `Fault`."""
         deadline = Deadline(seconds)
+        with self.opened(url, body, headers, deadline) as response:
+            _require_success(response)
+            yield _messages(response), deadline
+
+    @contextlib.contextmanager
+    def opened(
+        self, url: str, body: Any, headers: Mapping[str, str], deadline: Deadline
+    ) -> Iterator[httpx.Response]:
+        """The response as it is, whatever its status."""
         self._in_flight.add(deadline)
         try:
             if self.closed.is_set():
@@ -111,8 +121,7 @@ class Transport:
                 headers={"Content-Type": "application/json", **headers},
                 extensions={"trace": deadline.trace},
             ) as response:
-                _require_success(response)
-                yield _messages(response), deadline
+                yield response
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise Unreachable(str(error) or "no connection") from error
         except (httpx.HTTPError, Fault) as error:

@@ -1,0 +1,1 @@
+"""`orbit bench`: the same tasks and model through several harnesses, metered and scored alike."""

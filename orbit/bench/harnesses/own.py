@@ -1,0 +1,89 @@
+"""ORBIT, whole or with one part off. It runs as the command, in a process of its own, as the others do."""
+
+import json
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from orbit.bench.harnesses.base import KEY_VARIABLE, Ending, Trial
+from orbit.bench.harnesses.processes import last_words, run_plain
+from orbit.config import VARIABLES
+from orbit.errors import Unavailable, UsageError
+from orbit.ledger.base import Total
+from orbit.models.base import Usage
+from orbit.models.loose import amount_at, count_at, dig
+from orbit.settings import Settings
+from orbit.text import digest
+
+_NO_LIMIT = 10**15
+"""The proxy keeps the budget, so that ORBIT's own way of keeping one neither helps nor hinders it."""
+
+
+@dataclass(frozen=True)
+class Orbit:
+    name: str
+    changes: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
+    """To the user's settings, by section."""
+    cloud: bool = False
+    may_overrun = False
+
+    def identity(self, settings: Settings) -> str:
+        if self.cloud and not (settings.models.advisor or settings.models.summarizer):
+            raise UsageError(f"{self.name} needs [models.advisor] or [models.summarizer] in orbit.toml.")
+        return digest(_code(), json.dumps(self._settings(settings)))
+
+    def run(self, trial: Trial) -> Ending:
+        settings = self._settings(trial.settings)
+        settings["models"]["local"] = trial.model.model_dump(exclude_none=True)
+        config, summary = trial.folder / "orbit.toml", trial.folder / "summary.json"
+        config.write_text(tomli_w.dumps(settings), encoding="utf-8")
+        words = [
+            sys.executable,
+            "-m",
+            "orbit",
+            "build",
+            str(trial.task.plan.source),
+            "--json",
+            "--keep-going",
+        ]
+        words += ["--out", str(trial.work), "--config", str(config), "--failure-db", str(trial.memory)]
+        words += ["--python", str(trial.python)] if trial.python else []
+        variables = {name: value for name, value in os.environ.items() if name not in VARIABLES}
+        status = run_plain(words, trial.folder, variables | {KEY_VARIABLE: trial.proxy.key}, trial, summary)
+        never_began = (
+            status in (UsageError.exit_code, Unavailable.exit_code) and not trial.proxy.account.first_asked
+        )
+        return Ending(status is None, last_words(trial.log) if never_began else "", _cloud(summary))
+
+    def _settings(self, settings: Settings) -> dict[str, Any]:
+        unused = {"local", "reviewer"} | (set() if self.cloud else {"summarizer", "advisor"})
+        values = settings.model_dump(mode="json", exclude_none=True, exclude={"models": unused})
+        if not (self.cloud and settings.search.base_url):
+            del values["search"]
+        if settings.knowledge.kb:
+            values["knowledge"]["kb"] = str(Path(settings.knowledge.kb).absolute())
+        values["budget"] |= {"cloud": self.cloud, "max_tokens": _NO_LIMIT}
+        return {section: {**each, **self.changes.get(section, {})} for section, each in values.items()}
+
+
+@cache
+def _code() -> str:
+    """Of all that a build runs, so that results from before and after a change are not mixed."""
+    package = Path(__file__).parents[2]
+    files = (file for file in sorted(package.rglob("*.py")) if not file.is_relative_to(package / "bench"))
+    return digest(*(file.read_bytes() for file in files))
+
+
+def _cloud(summary: Path) -> Total:
+    try:
+        spent = dig(json.loads(summary.read_bytes()), "usage", "cloud")
+    except ValueError:  # it was killed
+        spent = None
+    usage = Usage(*(count_at(spent, name) for name in ("requests", "prompt_tokens", "completion_tokens")))
+    return Total(usage, amount_at(spent, "cost_usd") if usage.requests else 0.0)

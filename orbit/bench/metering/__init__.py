@@ -1,0 +1,1 @@
+"""The proxy between a harness and the model, and the account that it keeps."""

@@ -1,0 +1,116 @@
+"""What one harness has spent on one task, and what it may still ask for."""
+
+import json
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from orbit.bench.metering.upstream import Upstream
+from orbit.models.base import Usage
+from orbit.models.dialects import Chunk
+from orbit.models.loose import count_at, dig, list_at, text_at
+from orbit.models.tokens import TokenCounter
+from orbit.text import digest
+
+LEAST_REPLY = 16
+"""With less room than this after its prompt, a request is refused."""
+_TOKENS_A_MESSAGE = 5
+_CAPS = ("max_tokens", "max_completion_tokens", "n_predict")
+
+
+@dataclass
+class Call:
+    """One request, as it goes to the server, and its reply so far."""
+
+    body: dict[str, Any]
+    prompt: str
+    expected: int
+    """The prompt's tokens, for when the server never says."""
+    is_exact: bool
+    cap: int
+    text: list[str] = field(default_factory=list)
+    counted: Chunk = field(default_factory=Chunk)
+
+    def add(self, chunk: Chunk) -> None:
+        self.text += filter(None, [chunk.reasoning, chunk.text])
+        old = self.counted
+        self.counted = Chunk(
+            prompt_tokens=chunk.prompt_tokens or old.prompt_tokens,
+            completion_tokens=chunk.completion_tokens or old.completion_tokens,
+            cached_tokens=chunk.cached_tokens or old.cached_tokens,
+        )
+
+
+class Account:
+    def __init__(self, upstream: Upstream, budget: int, seed: str) -> None:
+        """The n-th request of every harness with this `seed` is sampled with the same one."""
+        self.upstream = upstream
+        self.budget = budget
+        self.usage = Usage()
+        self.first_asked: float | None = None
+        """By `time.monotonic`; also if that request was refused or failed."""
+        self.refused = threading.Event()
+        self.outage = ""
+        """Why the latest request failed, if that was the server's fault and not the harness's."""
+        self.calls: list[tuple[Call, Usage]] = []
+        self.before_each: Callable[[], None] = lambda: None
+        self.turn = threading.Lock()
+        """Held from `admit` to `settle`, so that requests side by side cannot each take what is left."""
+        self._seed = seed
+        self._counter = TokenCounter()
+
+    def admit(self, body: dict[str, Any], *, is_ollamas: bool) -> Call | None:
+        """The request with its seed, and with its reply cut down to the budget; None if it does not fit."""
+        self.first_asked = self.first_asked or time.monotonic()
+        self.before_each()
+        prompt, exact = _prompt(body), self.upstream.prompt_tokens(body)
+        expected = exact or self._counter.likely(prompt) + _TOKENS_A_MESSAGE * len(list_at(body, "messages"))
+        room = self.budget - self.usage.tokens - expected
+        if room < LEAST_REPLY:
+            self.refused.set()
+            return None
+        # Some servers refuse a cap that the window cannot hold.
+        free = max(self.upstream.window - (exact or self._counter.worst(prompt)), LEAST_REPLY)
+        asked_for = (*(count_at(body, name) for name in _CAPS), count_at(body, "options", "num_predict"))
+        cap = min(room, *filter(None, asked_for)) if any(asked_for) else min(room, free)
+        seed = {"seed": int(digest(self._seed, str(self.usage.requests))[:7], 16)}
+        if is_ollamas:
+            own = body["options"] if isinstance(body.get("options"), dict) else {}
+            fixed: dict[str, Any] = {
+                "options": {**own, **seed, "num_predict": cap, "num_ctx": self.upstream.window}
+            }
+        else:
+            fixed = dict.fromkeys([name for name in _CAPS if name in body] or ["max_tokens"], cap)
+            fixed |= {} if self.upstream.provider else seed  # hosted APIs ignore a seed, or refuse it
+            fixed |= self.upstream.usage_fields if body.get("stream") else {}
+        return Call({**body, "model": self.upstream.model, **fixed}, prompt, expected, bool(exact), cap)
+
+    def settle(self, call: Call) -> None:
+        """For a request that the server worked on, however it ended."""
+        counted, written = call.counted, "".join(call.text)
+        last = dig(call.body, "messages", -1)
+        if text_at(last, "role") == "assistant":  # some servers echo a prefill
+            written = written.removeprefix(text_at(last, "content"))
+        # Local servers send a token at a time, and others several.
+        guess = min(max(len(call.text), self._counter.likely(written)), call.cap)
+        usage = Usage(
+            1,
+            counted.prompt_tokens or call.expected,
+            counted.completion_tokens or guess,
+            estimated=not (counted.prompt_tokens or call.is_exact)
+            or bool(guess and not counted.completion_tokens),
+            cached_tokens=min(counted.cached_tokens, counted.prompt_tokens),
+        )
+        self._counter.learn(call.prompt, counted.prompt_tokens)
+        self.usage += usage
+        self.calls.append((call, usage))
+
+
+def _prompt(body: dict[str, Any]) -> str:
+    parts = [body.get("tools")]
+    for message in list_at(body, "messages"):
+        blocks = (text_at(block, "text") for block in list_at(message, "content"))
+        parts += [text_at(message, "content"), *blocks, dig(message, "tool_calls")]
+    return "\n".join(part if isinstance(part, str) else json.dumps(part) for part in parts if part)

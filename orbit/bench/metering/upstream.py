@@ -1,0 +1,53 @@
+"""The model server behind the proxy, and what has to be known of it to count tokens there."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from orbit.models.client import ServedModel
+from orbit.models.dialects import Ollama, OpenAI, Option
+from orbit.models.loose import list_at, text_at
+from orbit.models.providers import PROVIDERS
+from orbit.models.servers import Site
+from orbit.models.transport import Transport
+
+_COUNTING_S = 60
+
+
+@dataclass(frozen=True)
+class Upstream:
+    transport: Transport
+    model: str
+    window: int
+    kind: str
+    api: str
+    """Of the OpenAI-compatible API."""
+    provider: str | None
+    """As in orbit.toml, for a hosted API."""
+    is_ollama: bool
+    usage_fields: dict[str, Any]
+    """What makes this server count a stream's tokens, along the way where it can."""
+
+    @classmethod
+    def of(cls, model: ServedModel) -> "Upstream":
+        dialect = model.profile.dialect
+        extras = dialect.extras.get(Option.STREAM_USAGE, {}) if isinstance(dialect, OpenAI) else {}
+        return cls(
+            transport=model.transport,
+            model=model.name,
+            window=model.window,
+            kind=model.profile.kind,
+            api=dialect.api if isinstance(dialect, OpenAI) else f"{model.transport.address.root}/v1",
+            provider=next((each.name for each in PROVIDERS if each.label == model.provider), None),
+            is_ollama=isinstance(dialect, Ollama),
+            usage_fields={"stream_options": {"include_usage": True}, **extras},
+        )
+
+    def prompt_tokens(self, body: dict[str, Any]) -> int:
+        """Exact, and without running the model, on llama.cpp's server; else 0."""
+        if "timings_per_token" not in self.usage_fields:
+            return 0
+        site = Site(self.transport, _COUNTING_S)
+        if not (prompt := text_at(site.post("/apply-template", body, _COUNTING_S), "prompt")):
+            return 0
+        counted = site.post("/tokenize", {"model": self.model, "content": prompt, "add_special": True})
+        return len(list_at(counted, "tokens"))

@@ -1,0 +1,75 @@
+"""One task of a suite: what a harness is told, what it starts from, and what decides the result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import networkx as nx
+
+from orbit.planner.plan import Plan
+from orbit.spec.materials import selector_path
+from orbit.text import digest
+from orbit.verify.base import Check, ModuleCheck, Project, PytestCheck
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    plan: Plan
+    start: Mapping[str, bytes]
+    """Each file to write, as a harness first finds it."""
+    purposes: Mapping[str, str]
+    """What each of those files is for, without what `start` already shows."""
+
+    @cached_property
+    def to_write(self) -> tuple[str, ...]:
+        """The files that are not complete as they stand, each after those that it depends on."""
+        plan = self.plan
+        return tuple(path for path in nx.topological_sort(plan.graph) if plan.tasks[path].contract.holes)
+
+    @cached_property
+    def checks(self) -> tuple[Check, ...]:
+        """What a harness may run. Tests that it is to write itself prove nothing, and are not here."""
+        gates = (check for task in self.plan.tasks.values() for check in task.checks)
+        return tuple(filter(self._is_original, dict.fromkeys([*gates, *self.plan.checks])))
+
+    @property
+    def holdout_checks(self) -> tuple[Check, ...]:
+        return tuple(PytestCheck(selector) for selector in self.plan.spec.holdout_tests)
+
+    @property
+    def can_be_scored(self) -> bool:
+        checks = (*self.checks, *self.holdout_checks)
+        return any(not isinstance(check, ModuleCheck) or check.doctests for check in checks)
+
+    @cached_property
+    def digest(self) -> str:
+        spec = self.plan.spec.model_dump_json(exclude_defaults=True)
+        return digest(spec, self.plan.tests_digest, *self.start.values())
+
+    def project(self, written: Mapping[str, bytes]) -> Project:
+        """As a harness may see it. Nothing in `written` can replace a test or another given file."""
+        plan, spec = self.plan, self.plan.spec
+        hidden = tuple(selector for selector in spec.holdout_tests if "::" in selector)
+        files = {**self.start, **written, **plan.given}
+        return Project(files, plan.roots, spec.deselect + hidden, spec.pytest_options, plan.linked)
+
+    def project_with_holdout(self, written: Mapping[str, bytes]) -> Project:
+        seen = self.project(written)
+        return replace(seen, files={**seen.files, **self.plan.holdout}, deselect=self.plan.spec.deselect)
+
+    def _is_original(self, check: Check) -> bool:
+        if not isinstance(check, PytestCheck):
+            return True
+        path = selector_path(check.selector)
+        given = self.plan.given
+        return path in given or any(path == "." or other.startswith(f"{path}/") for other in given)
+
+
+def task_of(name: str, plan: Plan) -> Task:
+    interfaces = {file.path: file.interface or "" for file in plan.spec.files}
+    start = {
+        path: interfaces[path].encode() if task.existing is None else task.existing
+        for path, task in plan.tasks.items()
+    }
+    return Task(name, plan, start, {path: task.purpose for path, task in plan.tasks.items()})

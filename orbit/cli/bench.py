@@ -1,0 +1,117 @@
+"""`orbit bench`."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orbit.cli import options as shared
+from orbit.cli.terminal import Terminal, json_errors, print_json, say, tell
+from orbit.errors import Interrupted, UsageError
+
+if TYPE_CHECKING:
+    from orbit.settings import Price
+
+_SUITE = "A folder of specs, a JSONL file like HumanEval's, or a checkout of Exercism's Python exercises."
+_HARNESS = "Such as orbit, baseline, aider, mini-swe-agent or orbit-no-prefill. Default: orbit,baseline."
+
+
+def bench(
+    suite: Annotated[Path, typer.Argument(metavar="SUITE", help=_SUITE)],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The results' folder: bench/SUITE.")] = None,
+    harness: Annotated[list[str] | None, typer.Option(metavar="NAMES", help=_HARNESS)] = None,
+    command: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=WORDS", help="Add any program as a harness. Repeatable.")
+    ] = None,
+    program: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=PATH", help="Where aider or mini-swe-agent is. Repeatable."),
+    ] = None,
+    budget: Annotated[
+        int, typer.Option(metavar="TOKENS", min=1, help="For one harness at one task, prompts included.")
+    ] = 50_000,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", min=0.001, help="For the same.")] = 3600,
+    seeds: Annotated[int, typer.Option(metavar="N", min=1, help="Run each task with this many seeds.")] = 1,
+    every: Annotated[int, typer.Option(metavar="N", min=1, help="Take every Nth task.")] = 1,
+    offset: Annotated[int, typer.Option(metavar="N", min=0, help="Skip this many tasks first.")] = 0,
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Take at most this many tasks.")
+    ] = None,
+    task: Annotated[list[str] | None, typer.Option(metavar="ID", help="Take this task. Repeatable.")] = None,
+    price: Annotated[
+        str | None,
+        typer.Option(metavar="IN,OUT", help="The model's dollars for a million tokens in, and out."),
+    ] = None,
+    redo: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Discard this harness's stored runs. Repeatable.")
+    ] = None,
+    report: Annotated[bool, typer.Option("--report", help="Run nothing; report on the stored runs.")] = False,
+    unconfined: Annotated[
+        bool, typer.Option("--unconfined", help="Let other harnesses reach your files and the network.")
+    ] = False,
+    base_url: shared.BaseUrl = None,
+    model: shared.Model = None,
+    context_window: shared.Window = None,
+    config: shared.ConfigFile = None,
+    python: shared.Python = None,
+    yes: shared.Yes = False,
+    json: shared.Json = False,
+) -> None:
+    """Compare harnesses by tokens and dollars per solved task. Running it again resumes it."""
+    with json_errors(json):
+        from orbit.bench.harnesses import chosen, listed
+        from orbit.bench.results import FILE
+        from orbit.bench.running import Comparison, compare
+        from orbit.bench.suites import Selection
+
+        folder, prices = out or Path("bench", suite.resolve().name.partition(".")[0]), _price(price)
+        if report:
+            return _report(folder, listed(harness or ()), prices, json)
+        harnesses = chosen(harness or (), command or (), program or (), confined=not unconfined)
+        names = [each.name for each in harnesses]
+        flags = {"base_url": base_url, "model": model, "context_window": context_window}
+        settings = shared.configuration(flags, config, yes=yes).settings
+        selection = Selection(every, offset, limit, tuple(task or ()))
+        python = python.absolute() if python and python.exists() else python
+        comparison = Comparison(
+            suite, folder, harnesses, selection, seeds, budget, timeout, python, redo or ()
+        )
+        if unconfined:
+            tell(
+                "warning: --unconfined: commands that the model writes can reach your files and the network."
+            )
+        try:
+            with Terminal() as terminal:
+                compare(comparison, settings, terminal)
+        except KeyboardInterrupt:
+            if (folder / FILE).exists() and not json:
+                _report(folder, names, prices, json)
+            raise Interrupted("Interrupted. Run the command again to go on.") from None
+        return _report(folder, names, prices, json)
+
+
+def _price(text: str | None) -> "Price | None":
+    from orbit.settings import Price
+
+    if text is None:
+        return None
+    amount = r"\s*\$?(\d{1,9}\.?\d*|\.\d+)\s*"
+    if not (found := re.fullmatch(f"{amount},{amount}", text)):
+        raise UsageError(
+            "--price takes the dollars for a million tokens in and out, as in --price 0.10,0.30."
+        )
+    return Price(input=float(found[1]), output=float(found[2]))
+
+
+def _report(folder: Path, names: list[str], price: "Price | None", json: bool) -> None:
+    from orbit.bench.report import PLOT, SUMMARY, TABLE, as_json, table, write_report
+
+    found = write_report(folder, names, price)
+    (tell if json else say)("\n".join(table.lines(found)))
+    if found.harnesses:
+        tell(
+            f"\nWritten to {folder}: {SUMMARY}, {TABLE} and {PLOT}." + " --price gives dollars." * (not price)
+        )
+    if json:
+        print_json({"status": "measured", "out": str(folder.absolute()), **as_json(found)})
