@@ -67,7 +67,8 @@ def test_a_stub_has_signatures_and_attributes_but_no_bodies_or_helpers():
 def test_a_stub_shrinks_to_the_names_in_use():
     subject = contract(INTERFACE)
     text = built(subject, REPLY)
-    full, in_use, bare, minimal = stubs = [subject.stub(text, detail, {"add"}) for detail in Detail]
+    stubs = [subject.stub(text, detail, {"add"}) for detail in Detail if detail <= Detail.MINIMAL]
+    full, in_use, bare, minimal = stubs
     assert len(full) > len(in_use) > len(bare) > len(minimal)
     assert ("given" in in_use, "Book an" in in_use, "Book an" in bare, "total" in minimal) == (0, 1, 0, 0)
     assert all("def add(self, entry: Entry) -> int:" in stub and "class Entry" in stub for stub in stubs)
