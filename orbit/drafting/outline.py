@@ -63,6 +63,9 @@ class _Mender:
 
     def layout(self, outline: Outline) -> Layout:
         renamed = {file.path: self._add(file) for file in outline.files}
+        if not (self._files or self._spec.base):  # a package was listed in place of its one module
+            for folder in (file for file in outline.files if file.path.endswith("/")):
+                self._add(folder.model_copy(update={"path": f"{folder.path}core.py"}))
         self._add_what_tests_import()
         if not 0 < len(self._files) <= MOST_FILES:
             self._problems.append(f"List 1 to {MOST_FILES} source files, not counting tests and given files.")
@@ -70,7 +73,7 @@ class _Mender:
             self._add_command()
         needs = [(path, need) for path, file in self._files.items() for need in file.depends_on]
         files = self._ordered((path, renamed.get(need) or self._named(need)) for path, need in needs)
-        requirements = tuple(dict.fromkeys(self._requirements(outline.requirements)))
+        requirements = tuple(dict.fromkeys(self._requirements(outline)))
         return Layout(files, requirements, tuple(self._mends), tuple(self._problems))
 
     def _add(self, file: File) -> str:
@@ -219,17 +222,19 @@ class _Mender:
             if path in self._files
         )
 
-    def _requirements(self, texts: Iterable[str]) -> Iterator[str]:
+    def _requirements(self, outline: Outline) -> Iterator[str]:
         modules = self._ground.modules(self._files).values()
         needless = {*sys.stdlib_module_names, *_NO_PACKAGE, *map(import_name, self._spec.requirements)}
         needless |= {self._ground.package, *(name.partition(".")[0].lower() for name in modules)}
-        for text in texts:
+        mentioned = self._spec.description.lower().replace("-", "_")
+        for text in outline.requirements:
             try:
                 [requirement] = Spec(name="draft", description="draft", requirements=(text,)).requirements
             except ValidationError:
                 requirement = "none"
             name = import_name(requirement)
-            if name.partition(".")[0] in needless or name.endswith((".py", ".txt")):
+            is_idle = outline.standard_library_is_enough and name not in mentioned
+            if is_idle or name.partition(".")[0] in needless or name.endswith((".py", ".txt")):
                 self._mends.append(f'left out the requirement "{text}"')
             else:
                 needless.add(name)

@@ -1,5 +1,6 @@
 """Every word that a model is sent for a draft. What the steps share comes first, for the server's cache."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 
 from orbit.spec.schema import FileSpec, Spec
@@ -10,16 +11,21 @@ SYSTEM = "You design Python programs. You write no function bodies. Reply with J
 
 _OUTLINE = """\
 List the files of this project: as few as do the job, often one, each under 200 lines. Put them in the \
-folder {package}/. If a command line is asked for, it is {package}/cli.py. List no tests or packaging.
+folder {package}/, as in {package}/core.py. {command}List no tests or packaging.
 "files": for each its "path", its "purpose" in one sentence, and "depends_on", the listed files it imports.
-"requirements": the PyPI packages that it cannot do without; [] if the standard library is enough."""
+"standard_library_is_enough": usually true. "requirements": if not, the PyPI packages that it needs."""
+
+_COMMAND_FILE = "If a command line is asked for, it is {package}/cli.py. "
+_MAY_BE_COMMAND = re.compile(
+    r"\b(command|cli|tool|program|script|app|game|print|terminal|stdin|run)|[^\x00-\x7f]", re.IGNORECASE
+)
 
 _CHANGES = """\
 List the fewest files to change or add for this. List no tests.
 "files": for each its "path"; its "purpose", which says exactly what must change, with the signature of any \
 new function; "depends_on", the files that it needs for that; and "edit", the functions to rewrite or add, \
 each as name or Class.method ([] for a new file).
-"requirements": new PyPI packages that it cannot do without; usually []."""
+"standard_library_is_enough": true unless a new package is needed. "requirements": those PyPI packages."""
 
 _INTERFACE = """\
 Design {path}: {purpose}
@@ -45,7 +51,9 @@ def background(spec: Spec, existing: str, tests: str) -> str:
 
 
 def outline(spec: Spec, package: str) -> str:
-    return _CHANGES if spec.base else _OUTLINE.format(package=package)
+    # A small model lists whatever path it is shown, so a library's prompt does not name this one.
+    command = _COMMAND_FILE.format(package=package) if _MAY_BE_COMMAND.search(spec.description) else ""
+    return _CHANGES if spec.base else _OUTLINE.format(package=package, command=command)
 
 
 def interface(

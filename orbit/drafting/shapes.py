@@ -47,6 +47,8 @@ class File(_Shape):
 
 class Outline(_Shape):
     files: Annotated[tuple[File, ...], _Listed, _most(12, least=1)]
+    standard_library_is_enough: bool = False
+    """Under a grammar a small model fills any list, so it is first asked whether there should be one."""
     requirements: Names = ()
 
 

@@ -15,10 +15,10 @@ from orbit.spec.schema import Spec
 
 @pytest.fixture
 def layout(tmp_path):
-    def mend(files, requirements=(), description="Do things."):
+    def mend(files, requirements=(), description="Do things.", **fields):
         ground = Ground.of(Spec(name="demo", description=description), tmp_path / "spec.json")
         listed = [{"path": path, "purpose": "Things.", "depends_on": needs} for path, needs in files]
-        return layout_of(Outline(files=listed, requirements=requirements), ground)
+        return layout_of(Outline(files=listed, requirements=requirements, **fields), ground)
 
     return mend
 
@@ -44,7 +44,7 @@ def test_a_bad_path_becomes_a_good_one(layout, given, path):
 
 
 def test_tests_packaging_and_hidden_files_are_left_out(layout):
-    paths = ["tests/test_a.py", "setup.py", "README.md", ".git/hooks/pre-commit", ".env", "demo/", ""]
+    paths = ["tests/test_a.py", "setup.py", "README.md", ".git/hooks/pre-commit", ".env", ""]
     assert layout([(path, []) for path in paths]).problems
     assert [f.path for f in layout([(p, []) for p in paths], description="With a readme.").files] == [
         "README.md"
@@ -70,6 +70,11 @@ def test_duplicates_merge_and_a_cycle_is_cut(layout):
 def test_only_real_requirements_stay(layout):
     names = ["sqlite3", "os.path", "None", "x @ file:///x", "--index-url=x", "a.py", "d", "Rich", "rich"]
     assert layout([("d/a.py", [])], names).requirements == ("Rich",)
+
+
+def test_requirements_that_the_model_itself_calls_needless_are_left_out(layout):
+    mended = layout([("d/", [])], ["numpy", "Flask"], "A Flask site.", standard_library_is_enough=True)
+    assert (mended.requirements, mended.files[0].path) == (("Flask",), "d/core.py")
 
 
 def test_a_command_line_that_was_asked_for_is_added(layout):

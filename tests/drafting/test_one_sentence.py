@@ -45,5 +45,5 @@ def test_check_uses_the_draft_and_asks_no_model(designer, project):
     assert (before.code, "orbit build spec.json" in before.stderr) == (2, True)
     designer.run()
     after = project.orbit("check", "spec.json")
-    assert not after.requests
+    assert (after.code, after.requests) == (0, []), after.stdout
     assert "spec.draft.json" in after.stdout
