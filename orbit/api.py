@@ -69,6 +69,7 @@ class Result:
     ledger: tuple[Entry, ...]
     error: str
     failing_tests: tuple[str, ...]
+    failed_before: tuple[str, ...]
     _summary: Summary = field(repr=False, compare=False)
 
     @property
@@ -104,7 +105,7 @@ def resume(
 
 
 def retry(
-    path: str,
+    path: StrPath,
     *,
     out: StrPath,
     hint: str = "",
@@ -113,7 +114,7 @@ def retry(
 ) -> Result:
     """Reopen one file of the build in `out`. Options given here hold for this run alone."""
     stored = Arguments.of_last_run(Path(out))
-    once = {"keep": stored, "retry": stored.task_named(path), "hint": hint}
+    once = {"keep": stored, "retry": stored.task_named(os.fspath(path)), "hint": hint}
     return _run(_overridden(stored, options), options, on_event, **once)
 
 
@@ -161,6 +162,7 @@ def _run(
         ledger=summary.ledger,
         error=summary.error,
         failing_tests=summary.failing_tests,
+        failed_before=summary.failed_before,
         _summary=summary,
     )
 

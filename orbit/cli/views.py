@@ -52,8 +52,7 @@ def summary_lines(summary: Summary) -> Iterator[str]:
     yield from _caveats(tasks)
     if summary.failing_tests:
         yield f"Failing: {some(summary.failing_tests, _TESTS_NAMED)}"
-    if summary.failed_before:
-        yield f"Already failing before this change: {some(summary.failed_before, _TESTS_NAMED)}"
+    yield from _already_failing(summary.failed_before)
     yield f"Model: {summary.model or 'none was started'}"
     yield from spending_lines(summary.ledger)
     if (summary.failing_tests or (summary.error and not tasks)) and log_parts(out, ""):
@@ -73,12 +72,18 @@ def status_lines(stored: Stored) -> Iterator[str]:
     if run and run.error:
         yield mask(run.error)
     yield from _caveats(stored.tasks)
+    yield from _already_failing(run.failed_before if run else ())
     yield from spending_lines(stored.latest_ledger)
     if len(stored.runs) > 1:
         yield f"\nAll {len(stored.runs)} runs:"
         yield from spending_lines(stored.ledger)
     if _can_go_on(stored.status, stored.tasks):
         yield _next(stored.tasks, commands)
+
+
+def _already_failing(tests: Sequence[str]) -> Iterator[str]:
+    if tests:
+        yield f"Already failing before this change: {some(tests, _TESTS_NAMED)}"
 
 
 def _is_notable(task: TaskSummary) -> bool:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import networkx as nx
@@ -34,6 +34,16 @@ class Baseline:
     """These cannot prove an edit, and only changed code can have broken them."""
     failed: tuple[str, ...] = ()
     """These do not gate. No file names them."""
+
+    def applied_to(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
+        excused = set(self.failed)
+        return tuple(self._held(test) for test in findings if not (test.failed and test.result.id in excused))
+
+    def _held(self, test: Finding) -> Finding:
+        if test.result.outcome != "skipped" or test.result.id not in self.passed:
+            return test
+        message = f"It passed before the change, and is now skipped: {test.result.message}"
+        return replace(test, result=replace(test.result, outcome="failed", message=message))
 
 
 @dataclass
@@ -110,6 +120,11 @@ class Board:
         found = distinct(self.findings, self.gate(owner))
         return [finding for finding in found if finding.failed and not self.excused(finding)]
 
+    def unjudged(self) -> list[Finding]:
+        """Tests that passed before the change, and have not shown that they still do."""
+        findings = distinct(self.findings, self.gate(PROJECT))
+        return [found for found in findings if found.undecided and found.result.id in self.baseline.passed]
+
     def needs_work(self, owner: str) -> bool:
         if owner in self.defeats:
             return False
@@ -121,13 +136,22 @@ class Board:
 
     @cached_property
     def written_tests(self) -> frozenset[str]:
-        """The new test files that a model writes. It must not be read before the files are loaded."""
+        """The files in which a model writes tests. It must not be read before the files are loaded."""
         return frozenset(
             path
             for path, task in self.plan.tasks.items()
-            if task.is_test and task.contract.holes and task.existing is None
+            if task.is_test and task.contract.holes
+            if task.existing is None or any(name.lower().startswith("test") for name in task.edit)
             if not path.endswith("conftest.py") and not self.sources.versions[path].adopted_from
         )
+
+    def is_model_written(self, test: Finding) -> bool:
+        """A file that existed may hold the user's tests beside a model's."""
+        path = test.result.id.partition("::")[0]
+        if path not in self.written_tests:
+            return False
+        whole = self.plan.tasks[path].existing is None or test.result.id == path
+        return whole or not test.touched.isdisjoint(self.changed(path))
 
     def awaits_vetting(self, owner: str) -> bool:
         if owner not in self.written_tests or self.open_holes(owner):
@@ -137,7 +161,7 @@ class Board:
     def proves(self, found: Finding) -> bool:
         """A model's test counts only if it is known to fail against code that does nothing."""
         path = found.result.id.partition("::")[0]
-        if path not in self.written_tests:
+        if not self.is_model_written(found):
             return found.proves
         idle = self.vetted.get(self.sources.versions[path].digest)
         return found.proves and idle is not None and found.result.id not in idle
@@ -146,7 +170,9 @@ class Board:
         failures = self.failures(owner)
         if not failures:
             return []
-        paths = self.scope - self.defeats.keys() - self.written_tests
+        tasks = self.plan.tasks
+        others_tests = {p for p in tasks if tasks[p].is_test and tasks[p].existing is not None and p != owner}
+        paths = self.scope - self.defeats.keys() - self.written_tests - others_tests
         sizes = {hole: size for path in paths for hole, size in self.sources.versions[path].sizes.items()}
         if all(failure.result.id in self.baseline.passed for failure in failures):
             sizes = {hole: size for hole, size in sizes.items() if hole in self.changed(hole.path)}

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -64,20 +64,21 @@ def build(
 
         gateway = stack.enter_context(closing(Gateway(settings, db, number, options.jobs, emit_and_log)))
         try:
-            if plan is None:
-                from orbit.drafting.draft import drafted
+            with _stops(out):
+                if plan is None:
+                    from orbit.drafting.draft import drafted
 
-                source = clock.run(drafted(spec, source, gateway, emit_and_log, approve))
-                spec = load_spec(source)
-                plan = Reviser(source, options, out, db).current(spec)
-                _refuse_early(options, plan, out)
-            run = Run(number, options, settings, db, out, gateway, failures, emit_and_log, clock.run)
-            if options.draft_only:
-                summary = Summary("drafted", 0, out)
-            else:
-                summary = run.execute(spec, plan, previous.fingerprint if previous else None)
+                    source = clock.run(drafted(spec, source, gateway, emit_and_log, approve))
+                    spec = load_spec(source)
+                    plan = Reviser(source, options, out, db).current(spec)
+                    _refuse_early(options, plan, out)
+                run = Run(number, options, settings, db, out, gateway, failures, emit_and_log, clock.run)
+                summary = (
+                    Summary("drafted", 0, out) if options.draft_only else run.execute(spec, plan, previous)
+                )
         except OrbitError as stop:
             if not gateway.entries:
+                runs.note(number, status=stop.status, error=str(stop))
                 raise
             summary = Summary(stop.status, stop.exit_code, out, error=str(stop))  # so that its cost is shown
         gateway.close()  # it books the calls that were cut short
@@ -109,6 +110,15 @@ def _refuse_early(options: BuildOptions, plan: Plan | None, out: Path) -> None:
         check_writable(out, paths)
 
 
+@contextmanager
+def _stops(out: Path) -> Iterator[None]:
+    try:
+        with storage_errors(out):
+            yield
+    except KeyboardInterrupt:
+        raise Interrupted("Interrupted. Finished work is kept.") from None
+
+
 class _Clock:
     """Runs the build's coroutines on one event loop, and turns whatever stops them into an `OrbitError`."""
 
@@ -118,11 +128,8 @@ class _Clock:
         self._out = out
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:
-        try:
-            with storage_errors(self._out):
-                return self._runner.run(self._in_time(work))
-        except KeyboardInterrupt:
-            raise Interrupted("Interrupted. Finished work is kept.") from None
+        with _stops(self._out):
+            return self._runner.run(self._in_time(work))
 
     async def _in_time(self, work: Coroutine[Any, Any, T]) -> T:
         try:

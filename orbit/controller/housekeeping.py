@@ -22,7 +22,8 @@ class Housekeeper:
     def add_given(self) -> None:
         """Those that are missing. A changed one might break what is there, so it waits for the end."""
         if not self._site.in_place:
-            self._copy({path: at for path, at in self._plan.given.items() if self._output.read(path) is None})
+            files = {**self._plan.given, **self._left_out()}
+            self._copy({path: at for path, at in files.items() if self._output.read(path) is None})
 
     def update_given(self, *, passed: bool) -> None:
         if passed or not self._site.in_place:
@@ -45,6 +46,12 @@ class Housekeeper:
             self._site.emit(
                 Notice(f"No longer in the spec, and still in {self._output.folder}: {some(rest)}.")
             )
+
+    def _left_out(self) -> dict[str, Path]:
+        """A copy of a `base` also needs the files whose edits `--only` leaves out."""
+        base, tasks = self._plan.base, self._plan.tasks
+        paths = tasks.keys() - self._site.board.scope
+        return {path: base / path for path in paths if base and tasks[path].existing is not None}
 
     def _copy(self, files: Mapping[str, Path]) -> None:
         root = self._output.folder.resolve()

@@ -1,7 +1,8 @@
 """What a run starts from: for each file the user's text if there is one, and else its stored fills."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from orbit.contract.base import HoleId
 from orbit.controller.board import Defeat
@@ -11,9 +12,11 @@ from orbit.errors import UsageError
 from orbit.events import Notice, Step
 from orbit.executor.prompts import Feedback
 from orbit.planner.plan import Task
+from orbit.store.edits import EditRecord, Unmet, digests, label
 from orbit.store.output import attempt_path
+from orbit.summary import State
 from orbit.text import digest
-from orbit.verify.evidence import Findings, distinct
+from orbit.verify.evidence import Finding, Findings, distinct
 
 
 class Loader:
@@ -32,26 +35,54 @@ class Loader:
                 board.scope |= {path}
             elif path not in board.scope and board.plan.tasks[path].existing is not None:
                 board.sources.use(path, board.plan.tasks[path].contract.originals)
-        if retry and self._site.before[retry].state.done and not board.rounds[retry]:
+        if retry and not self._still_fails(retry) and not board.rounds[retry]:
             self._reopen(retry)
 
     def aim_edits(self, before: Findings) -> None:
         """With no `edit`, failing tests point to the functions. Where none fails, the purpose has to."""
-        board = self._board
+        board, edits = self._board, self._site.edits
         for path in board.scope - board.applied.keys():
             task, version = board.plan.tasks[path], board.sources.versions[path]
-            if task.existing is None or version.adopted_from or board.required[path]:
+            if task.existing is None or version.adopted_from:
                 continue
-            if any(found.failed or found.undecided for found in distinct(before, task.checks)):
-                continue
-            if named := _mentioned(task, task.purpose):
-                board.required[path] = named
-                self._use_stored_fills(path)
-            else:
-                board.defeats[path] = Defeat(
-                    f"Nothing says where to change {path}: none of its tests fails, and its purpose names no "
-                    'function. List the functions under "edit", or name a failing test under "tests".'
-                )
+            tests = distinct(before, task.checks)
+            if any(found.failed or found.undecided for found in tests):
+                code = digests([hole.id for hole in version.holes], task.contract.originals)
+                edits.put(path, replace(edits.get(path), unmet=Unmet(code, _passed(tests))))
+            elif not (
+                self._take_fix_by_hand(task, tests) or board.required[path] or edits.get(path).needless
+            ):
+                self._aim_by_words(task)
+
+    def _take_fix_by_hand(self, task: Task, tests: Sequence[Finding]) -> bool:
+        """Its tests failed in an earlier build, and pass since the user changed it: the edit is made."""
+        board, path, unmet = self._board, task.path, self._site.edits.get(task.path).unmet
+        if unmet is None or path == self._site.options.retry:
+            return False
+        proofs = tuple(name for name in _passed(tests) if name not in unmet.passed)
+        record = EditRecord(replaced=unmet.code, proofs=proofs)
+        if not (proofs and (changed := record.applied_in(task.contract.originals))):
+            return False
+        self._site.edits.put(
+            path, replace(record, replaced={label(h): unmet.code[label(h)] for h in changed})
+        )
+        board.applied[path], board.required[path] = changed, frozenset()
+        board.baseline = replace(board.baseline, passed=board.baseline.passed.difference(proofs))
+        self._use_stored_fills(path)
+        return True
+
+    def _aim_by_words(self, task: Task) -> None:
+        board, path, options = self._board, task.path, self._site.options
+        if named := _mentioned(task, task.purpose) or _mentioned(
+            task, options.hint * (path == options.retry)
+        ):
+            board.required[path] = named
+            self._use_stored_fills(path)
+        else:
+            board.defeats[path] = Defeat(
+                f"Nothing says where to change {path}: none of its tests fails, and its purpose names no "
+                'function. List the functions under "edit", or name a failing test under "tests".'
+            )
 
     def take_over(self, path: str) -> bool:
         """With `--force`, go on without the user's failing file. It stays until a better one is built."""
@@ -96,7 +127,14 @@ class Loader:
         board = self._board
         originals = board.plan.tasks[path].contract.originals
         standing = {hole: fill for hole, fill in originals.items() if hole not in board.required[path]}
-        board.sources.use(path, {**standing, **self._site.fills.chosen(path)})
+        # Once an edit is applied, the file says which code was chosen.
+        board.sources.use(path, standing | ({} if path in board.applied else self._site.fills.chosen(path)))
+
+    def _still_fails(self, path: str) -> bool:
+        """A failed retry leaves a passing file in the output, which the next must not settle for."""
+        before, present = self._site.before[path], self._site.output.read(path)
+        passes = present is not None and before.proof == self._board.plan.proof(digest(present))
+        return not (passes or before.state.done or before.state is State.PROVISIONAL)
 
     def _reopen(self, path: str) -> None:
         """`orbit retry` of a file that passes: its code is asked for again, and no stored body will do."""
@@ -117,6 +155,10 @@ class Loader:
         for hole in holes.intersection(version.fills) if site.options.hint else ():
             board.rejected[hole] = Feedback.on(version.fills[hole], "It does not yet do what the user asks.")
         board.sources.use(path, {hole: fill for hole, fill in version.fills.items() if hole not in holes})
+
+
+def _passed(tests: Sequence[Finding]) -> tuple[str, ...]:
+    return tuple(found.result.id for found in tests if found.proves)
 
 
 def _required(task: Task) -> frozenset[HoleId]:

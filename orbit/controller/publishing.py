@@ -12,7 +12,7 @@ from orbit.controller.board import PROJECT, Defeat
 from orbit.controller.site import Site
 from orbit.controller.verdicts import Verdicts
 from orbit.events import Notice, StateChanged, Step
-from orbit.store.edits import EditRecord, label
+from orbit.store.edits import EditRecord, digests
 from orbit.store.runs import Runs
 from orbit.summary import State, TaskSummary
 from orbit.verify.evidence import Finding, distinct
@@ -41,7 +41,7 @@ class Publisher:
     def report_progress(self, path: str) -> None:
         state, note = Verdicts(self._board, final=False, keep_going=False).of(path)
         task = self._summary(path, state, note)
-        if state.done:
+        if task.state.done:
             task = self._promote(task, may_replace=False)
         self._runs.update_task(task)
         self._emit(StateChanged(path, task.state))
@@ -71,13 +71,17 @@ class Publisher:
     def _undisturbed(self, task: TaskSummary) -> bool:
         """A run that was cut short before it could judge a file leaves the last verdict standing."""
         before, unjudged = self._before[task.path], task.state in (State.PENDING, State.PROVISIONAL)
-        return unjudged and before.digest == task.digest and not self._board.needs_work(task.path)
+        same = before.digest == task.digest and not self._was_saved(task.path)
+        return unjudged and same and not self._board.needs_work(task.path)
 
     def _summary(self, path: str, state: State, note: str) -> TaskSummary:
         board, version = self._board, self._board.sources.versions[path]
         rounds, defeat = board.rounds[path], board.defeats.get(path, Defeat(""))
         error = defeat.error
-        if version.adopted_from and error:
+        if state.done and self._was_saved(path):
+            state, note = State.FAILED, ""
+            error = "You changed this file during the build, so it was left. Build again to have it checked."
+        elif version.adopted_from and error:
             error = (
                 f"Your version, {version.adopted_from}, does not pass, and is left as it is. "
                 f"Mend it, or let --force replace it.\n{error}"
@@ -98,17 +102,22 @@ class Publisher:
             model_written=board.plan.tasks[path].is_test and bool(version.holes and not version.adopted_from),
         )
 
+    def _was_saved(self, path: str) -> bool:
+        """By the user, since this run read it."""
+        expected = self._found[path], self._board.sources.versions[path].content
+        return self._output.read(path) not in expected and (
+            self._site.in_place or self._output.is_users(path)
+        )
+
     def _promote(self, task: TaskSummary, *, may_replace: bool) -> TaskSummary:
         path, version = task.path, self._board.sources.versions[task.path]
-        present = self._output.read(path)
+        present, is_edit = self._output.read(path), self._board.plan.tasks[path].existing is not None
         if present == version.content:
+            if may_replace and is_edit and self._site.in_place and not self._board.changed(path):
+                self._site.edits.put(path, EditRecord(needless=True))
             return task
-        if present != self._found[path] and (self._site.in_place or self._output.is_users(path)):
-            error = "You changed this file during the build, so it was left. Build again to have it checked."
-            return replace(task, state=State.FAILED, error=error)
         if not may_replace and (present is not None or self._board.plan.base or self._waits(path)):
             return replace(task, state=State.PROVISIONAL, note="the output changes once all around it passes")
-        is_edit = self._board.plan.tasks[path].existing is not None
         if self._site.in_place:
             self._site.edits.put(path, self._record(path) if is_edit else EditRecord(created=True))
         mode = _mode_in(self._board.plan.base, path) if is_edit else None
@@ -123,11 +132,11 @@ class Publisher:
 
     def _record(self, path: str) -> EditRecord:
         board, version = self._board, self._board.sources.versions[path]
-        old, earlier = version.contract.originals, self._site.edits.get(path)
-        replaced = {label(hole): old[hole].digest if hole in old else "" for hole in version.changed}
+        earlier = self._site.edits.get(path) if path in board.applied else EditRecord()
         passing = {found.result.id for found in distinct(board.findings) if found.proves}
         return EditRecord(
-            replaced={**replaced, **earlier.replaced} if path in board.applied else replaced,
+            replaced={**digests(version.changed, version.contract.originals), **earlier.replaced},
+            run=earlier.run if path in board.applied else self._run,
             proofs=tuple(sorted(passing - board.baseline.passed)),
         )
 

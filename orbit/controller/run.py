@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from orbit.controller.board import Board
+from orbit.controller.board import Baseline, Board
 from orbit.controller.housekeeping import Housekeeper
 from orbit.controller.loop import Loop
 from orbit.controller.options import BuildOptions
@@ -29,6 +29,7 @@ from orbit.spec.schema import Spec
 from orbit.store.edits import Edits
 from orbit.store.fills import FillStore
 from orbit.store.output import Output
+from orbit.store.runs import Run as StoredRun
 from orbit.store.runs import Runs
 from orbit.summary import Summary, TaskSummary
 from orbit.text import digest
@@ -56,7 +57,7 @@ class Run:
     emit: Emit
     wait_for: Callable[[Coroutine[Any, Any, list[Finding]]], list[Finding]]
 
-    def execute(self, spec: Spec, plan: Plan, last_fingerprint: str | None) -> Summary:
+    def execute(self, spec: Spec, plan: Plan, last: StoredRun | None) -> Summary:
         runs, options = Runs(self.db), self.options
         known = {task.path: replace(task, attempts=0) for task in runs.tasks()}
         requirements = plan.spec.requirements, plan.spec.test_requirements
@@ -66,17 +67,24 @@ class Run:
         with closing(Workers(self.settings, environment, self.emit)) as workers:
             site = self._site(plan, workers, known)
             Housekeeper(site).add_given()
-            if not options.retry and _fingerprint(site) == last_fingerprint and _is_intact(site):
+            if last and not options.retry and _fingerprint(site) == last.fingerprint and _is_intact(site):
+                site.board.baseline = Baseline(failed=last.failed_before)
                 ending = _Ending(site, tuple(site.before.values()))  # then not even a test needs to run
             else:
                 ending = self._work(spec, site)
         summary = self._conclude(ending)
+        runs.note(self.number, failed_before=summary.failed_before)
         if not summary.exit_code:
             runs.note(self.number, fingerprint=_fingerprint(ending.site))
         return summary
 
     def _site(self, plan: Plan, workers: Workers, known: dict[str, TaskSummary]) -> Site:
-        plan = with_past_failures(plan, self.failures)
+        plan, edits = with_past_failures(plan, self.failures), Edits(self.db, plan.spec)
+        if plan.base == self.out.resolve():  # a verdict on another spec's edit says nothing of this one's
+            new = {
+                path for path, task in plan.tasks.items() if task.existing is not None and not edits.has(path)
+            }
+            known = {path: task for path, task in known.items() if path not in new}
         before = {path: known.get(path, TaskSummary(path)) for path in Scheduler(plan).order()}
         Runs(self.db).revise(self.number, plan.spec.model_dump_json(exclude_defaults=True), before.values())
         board = Board(plan, Sources(plan, workers.environment), plan.narrowed(self.options.only))
@@ -90,7 +98,7 @@ class Run:
             before=before,
             db=self.db,
             fills=FillStore(self.db, plan),
-            edits=Edits(self.db, plan.spec),
+            edits=edits,
             output=Output(self.db, self.out),
             gateway=self.gateway,
             workers=workers,
@@ -117,7 +125,8 @@ class Run:
         board, housekeeper = site.board, Housekeeper(site)
         defeat = overall_defeat(board, tasks, ending.holdout, strict=self.options.strict, final=stop is None)
         passed = not (stop or defeat.error) and all(t.state.done for t in tasks if t.path in board.scope)
-        if not stop and all(task.state.done or site.output.read(task.path) is None for task in tasks):
+        unbuilt = (board.plan.tasks[task.path] for task in tasks if not task.state.done)
+        if not stop and all(site.output.read(task.path) in (None, task.existing) for task in unbuilt):
             housekeeper.update_given(passed=passed)
         summary = Summary("built", 0, self.out, tasks=tasks, failed_before=board.baseline.failed)
         if passed:
@@ -138,13 +147,13 @@ def _runs_python(plan: Plan) -> bool:
 
 def _fingerprint(site: Site) -> str:
     """Of all that the verdicts rest on, besides the output's own files."""
-    plan = site.board.plan
+    plan, models = site.board.plan, site.settings.models
     return digest(
         plan.spec.model_dump_json(exclude_defaults=True),
         plan.tests_digest,
         site.workers.environment.fingerprint,
         site.settings.sandbox.model_dump_json(),
-        "review" * site.options.review,
+        f"review {(models.reviewer or models.local).model}" * site.options.review,
         *(task.existing for task in plan.tasks.values() if task.existing is not None),
         *sorted(plan.narrowed(site.options.only)),
     )

@@ -88,6 +88,8 @@ class Trials:
     async def trim(self, path: str) -> None:
         """Give back their old code to the functions whose change the tests turn out not to need."""
         async with self._turn:
+            if self._sources.versions[path].adopted_from:
+                return
             contract = self._sources.versions[path].contract
             chosen = self._sources.versions[path].changed.intersection(contract.originals)
             for hole in sorted(chosen - self._board.required[path]):
@@ -165,9 +167,8 @@ class Trials:
         if not checks:
             return {}
         report = await self._workers.test(self._sources.project(overlay), tuple(checks))
-        excused = set(self._board.baseline.failed)
         findings = {
-            check: tuple(test for test in found if not (test.failed and test.result.id in excused))
+            check: self._board.baseline.applied_to(found)
             for check, found in interpret(report, {**self._sources.versions, **overlay}).items()
         }
         tests = distinct(findings)

@@ -34,11 +34,14 @@ class Verdicts:
         proofs, note = self._proof(path)
         proven = proofs is not None
         waiting = self._unsettled(path) or (not proven and (not self._final or self._unsettled(PROJECT)))
+        waiting = waiting or bool(board.plan.base and board.unjudged())
         if waiting and not (self._final and self._keep_going and board.defeats):
             return State.PROVISIONAL, "its tests wait for other files"
         if waiting:
             return State.UNVERIFIED, "its tests wait for a failed file"
         if proofs is None:
+            if path in board.written_tests:
+                return State.UNVERIFIED, "nothing shows that its tests can fail"
             return State.UNVERIFIED, note or "no passing test ran its code"
         return State.BUILT, "; ".join(filter(None, [note, *self._caveats(path, proofs)]))
 
@@ -86,12 +89,12 @@ class Verdicts:
         return proofs, f"no test ran {some(unproven)}" if unproven else ""
 
     def _caveats(self, path: str, proofs: Sequence[Finding]) -> Iterator[str]:
-        written = self._board.written_tests
+        board = self._board
         if proofs and all(found.result.exit_status_only for found in proofs):
             yield "only an exit status was checked"
-        if proofs and path not in written and all(f.result.id.partition("::")[0] in written for f in proofs):
+        if proofs and path not in board.written_tests and all(map(board.is_model_written, proofs)):
             yield "only model-written tests ran it"
-        if findings := self._board.reviews.get(path):
+        if findings := board.reviews.get(path):
             yield f"mended for {count(len(findings), 'model-written test')} from the review"
 
 
@@ -105,8 +108,12 @@ def overall_defeat(
     if board.defeats or not final:
         return board.defeats.get(PROJECT, Defeat(""))
     checks = board.gates(board.scope) if board.plan.base else None
-    if needed := sorted({h.path for found in distinct(board.findings, checks) for h in found.result.holes}):
+    tests = [*distinct(board.findings, checks), *board.unjudged()]
+    if needed := sorted({hole.path for found in tests for hole in found.result.holes}):
         return Defeat(f'Some tests also need {some(needed)}. Add that to --only, or to "depends_on".')
+    if unrun := tuple(found.result.id for found in board.unjudged()):
+        error = 'Tests that passed before could not be run again. List those that hang under "deselect".'
+        return Defeat(error, unrun)
     unverified = [task.path for task in tasks if task.state is State.UNVERIFIED and task.path in board.scope]
     if strict and unverified:
         return Defeat(f"--strict: no passing test ran the code of {some(unverified)}. Add tests for them.")

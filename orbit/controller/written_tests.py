@@ -34,7 +34,7 @@ class WrittenTests:
             return True
         for failure in self._board.failures(owner):
             path = failure.result.id.partition("::")[0]
-            if path in self._board.written_tests and (reason := self._charge(owner, path, failure)):
+            if self._board.is_model_written(failure) and (reason := self._charge(owner, path, failure)):
                 await self._reopen(path, [hole for hole in failure.touched if hole.path == path], reason)
                 return True
         return False
@@ -44,7 +44,8 @@ class WrittenTests:
         overlay = {**self._idle_code(), path: version}
         report = await self._site.workers.test(board.sources.project(overlay), (PytestCheck(path),))
         tests = distinct(interpret(report, {**board.sources.versions, **overlay}))
-        if reason := _refusal(board, tests):
+        refusal = _refusal if _tests_planned_code(board, path) else _refusal_for_given_code
+        if reason := refusal(board, list(filter(board.is_model_written, tests))):
             await self._reopen(path, (), reason)
         else:
             board.vetted[version.digest] = frozenset(test.result.id for test in tests if test.passed)
@@ -77,7 +78,8 @@ class WrittenTests:
 
     async def _reopen(self, path: str, holes: Collection[HoleId], reason: str) -> None:
         board, version = self._board, self._board.sources.versions[path]
-        dropped = {hole: fill for hole, fill in version.fills.items() if hole in holes or not holes}
+        ours = board.changed(path).intersection(holes) or board.changed(path)
+        dropped = {hole: fill for hole, fill in version.fills.items() if hole in ours}
         kept = {hole: fill for hole, fill in version.fills.items() if hole not in dropped}
         self._site.emit(Step(path, f"to be rewritten: {reason.splitlines()[0]}", reason, "verdict"))
         self._site.fills.shelve(dropped.values())
@@ -99,6 +101,23 @@ def _reaches_code(board: Board, test: Finding) -> bool:
     # An edit may be about to add the very argument that the test passes.
     edited = (hole.name for holes in board.required.values() for hole in holes)
     return any(f"{name}() " in test.result.error for name in edited)
+
+
+def _tests_planned_code(board: Board, path: str) -> bool:
+    tasks = board.plan.tasks
+    subjects = (tasks[need] for need in tasks[path].dependencies or tasks if need in tasks)
+    return any(task.contract.holes and not task.is_test for task in subjects)
+
+
+def _refusal_for_given_code(board: Board, tests: Collection[Finding]) -> str:
+    """Given code has no holes that could return None, so it must do that the tests call it and pass."""
+    if broken := [test.result for test in tests if test.failed]:
+        return f"{broken[0].id} fails, and the code under test is not to change:\n{broken[0].message}"
+    if any(place.path not in board.written_tests for test in tests for place in test.result.ran):
+        return ""
+    return (
+        "These tests run none of the code under test. Import that code, call it, and assert on its results."
+    )
 
 
 def _refusal(board: Board, tests: Collection[Finding]) -> str:

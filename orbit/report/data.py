@@ -39,6 +39,7 @@ def status_json(stored: Stored) -> dict[str, object]:
         **spending_json(stored.latest_ledger),
         "all_runs": {"runs": len(stored.runs), **spending_json(stored.ledger)},
         **({"error": mask(run.error)} if run and run.error else {}),
+        **({"failed_before": list(run.failed_before)} if run and run.failed_before else {}),
     }
 
 

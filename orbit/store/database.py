@@ -44,6 +44,7 @@ CREATE TABLE amendments (
     inputs TEXT NOT NULL, amendment TEXT NOT NULL
 );
 CREATE TABLE edits (path TEXT, key TEXT, record TEXT NOT NULL, PRIMARY KEY (path, key));
+ALTER TABLE runs ADD COLUMN failed_before TEXT NOT NULL DEFAULT '[]';
 """
 
 _MIGRATIONS = (_FORMAT_1, _FORMAT_2)

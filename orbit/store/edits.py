@@ -1,6 +1,6 @@
 """What builds have done to the files of a `base`, so that no edit is applied twice."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter
@@ -9,6 +9,14 @@ from sqlite_utils import Database
 from orbit.contract.base import Fills, HoleId
 from orbit.spec.schema import FileSpec, Spec
 from orbit.text import digest
+
+
+@dataclass(frozen=True)
+class Unmet:
+    """The file as it was when a build last saw its tests fail, by which to know a fix by hand."""
+
+    code: Mapping[str, str]
+    passed: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,11 @@ class EditRecord:
     """Tests that pass with the edit, and did not before it."""
     attempted_on: str = ""
     """The digest of the file from which the saved best attempt was made."""
+    run: int | None = None
+    """The run that first wrote the edit."""
+    needless: bool = False
+    """Changes to other files made its tests pass."""
+    unmet: Unmet | None = None
 
     def applied_in(self, present: Fills) -> frozenset[HoleId]:
         """The changed holes that no longer have their old code. A rollback or a checkout empties this."""
@@ -40,6 +53,15 @@ def label(hole: HoleId) -> str:
     return f"{hole.name}#{hole.ordinal}"
 
 
+def digests(holes: Collection[HoleId], code: Fills) -> dict[str, str]:
+    return {label(hole): code[hole].digest if hole in code else "" for hole in holes}
+
+
+def forget_edit(db: Database, run: int, path: str) -> None:
+    """After a rollback, or the user's next change to that code would be taken for the edit."""
+    db.table("edits").delete_where("path = ? AND json_extract(record, '$.run') = ?", [path, run])
+
+
 class Edits:
     """Records are kept by instruction, since many specs may change one file in turn."""
 
@@ -49,6 +71,9 @@ class Edits:
         self._records = {
             (row["path"], row["key"]): _RECORD.validate_json(row["record"]) for row in self._table.rows
         }
+
+    def has(self, path: str) -> bool:
+        return (path, self._keys[path]) in self._records
 
     def get(self, path: str) -> EditRecord:
         return self._records.get((path, self._keys[path]), EditRecord())

@@ -5,6 +5,7 @@ from pathlib import Path
 from orbit.errors import UsageError
 from orbit.events import Emit, Notice
 from orbit.store.database import open_state
+from orbit.store.edits import forget_edit
 from orbit.store.output import Output, check_writable
 from orbit.store.runs import Runs
 from orbit.summary import TaskSummary
@@ -37,4 +38,5 @@ def roll_back(out: Path, path: str | None, *, force: bool, emit: Emit) -> list[s
         )
         for changed in paths:
             output.restore(run, changed)
+            forget_edit(db, run, changed)
         return paths

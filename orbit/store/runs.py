@@ -1,6 +1,7 @@
 """Runs, the revisions of the plan, and the latest state of each task."""
 
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -24,6 +25,7 @@ class Run:
     model: str | None
     fingerprint: str | None
     """Of all that the verdicts rest on; set only when every test passed."""
+    failed_before: tuple[str, ...]
 
 
 class Runs:
@@ -39,7 +41,7 @@ class Runs:
     def _runs(self, order_by: str, limit: int | None = None) -> Iterator[Run]:
         columns = ", ".join(Run.__dataclass_fields__)
         return (
-            Run(**row)
+            Run(**row | {"failed_before": tuple(json.loads(row["failed_before"]))})
             for row in self._db.table("runs").rows_where(select=columns, order_by=order_by, limit=limit)
         )
 
@@ -73,7 +75,7 @@ class Runs:
         known = next(plans.rows_where("spec = ?", [spec], select="revision"), None)
         return known["revision"] if known else plans.insert({"spec": spec}).last_rowid
 
-    def note(self, run: int, **columns: str | None) -> None:
+    def note(self, run: int, **columns: str | Sequence[str] | None) -> None:
         self._db.table("runs").update(run, columns)
 
     def tasks(self) -> list[TaskSummary]:

@@ -151,7 +151,7 @@ def test_a_file_that_left_the_spec_cannot_hide_its_successor(project):
     project.build()
     project.spec["files"] = [{"path": "m.py", "interface": "NEW = 1"}]
     assert "other.py" in project.build().stderr
-    assert sorted(path.name for path in project.out.iterdir()) == [".orbit", "m.py", "other.py"]
+    assert {path.name for path in project.out.iterdir()} == {".orbit", "m.py", "other.py", "pyproject.toml"}
 
 
 def test_resume_in_a_copy_of_the_project_uses_the_copy(project, tmp_path):

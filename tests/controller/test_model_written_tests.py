@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.controller.repo import ALWAYS_SIGNED, NEW_TEST, OLD_TESTS, SIGNED, ask, build
 from tests.support.project import fenced
 
 HALF = 'def half(n: int) -> int:\n    """Half of n, rounded down."""\n    ...\n'
@@ -57,6 +58,35 @@ def test_a_users_test_is_never_rewritten(project):
     assert project.read("tests/test_calc.py") == WRONG
 
 
+def test_tests_can_be_written_for_code_that_exists(repo):
+    repo.spec["files"] = []
+    test = "from shop.money import double\n\ndef test_zero():\n    assert double(0) == 0\n"
+    replies = ["def test_it():\n    assert True\n", test]
+    repo.add("tests/test_more.py", None, replies, purpose="Test zero.", depends_on=["shop/money.py"])
+    outcome = build(repo, "--max-attempts", "3")
+    assert (outcome.code, len(outcome.requests)) == (0, 2)
+    assert "double(0)" in (repo.folder / "tests/test_more.py").read_text()
+
+
+def test_a_test_that_is_added_to_a_users_file_must_be_able_to_fail(repo):
+    (repo.folder / "tests/test_negative.py").unlink()
+    ask(repo, SIGNED, tests=["tests/test_money.py"], edit=["show"])
+    replies = ["def test_negative():\n    show(-150)\n", NEW_TEST]
+    repo.add("tests/test_money.py", None, replies, purpose="Test debts.", edit=["test_negative"])
+    outcome = build(repo)
+    text = (repo.folder / "tests/test_money.py").read_text()
+    assert text.startswith(OLD_TESTS.lstrip()) and "'-1.50'" in text
+    assert "only model-written" in outcome.task("shop/money.py")["note"]
+
+
+def test_a_users_test_is_not_rewritten_for_sharing_a_file_with_a_models(repo):
+    ask(repo, ALWAYS_SIGNED, tests=["tests/test_money.py"], edit=["show"])
+    replies = NEW_TEST + "\ndef test_show():\n    pass\n"
+    repo.add("tests/test_money.py", None, replies, purpose="Test debts.", exports=["test_negative"])
+    outcome = build(repo, "--max-attempts", "4")
+    assert outcome.code == 1 and not any("test_show" in seen.functions for seen in outcome.requests)
+
+
 def reviewed(project, code, review, *flags):
     project.add("calc.py", HALF, code, GOOD)
     project.server.answer = lambda seen: review if seen.level == "review" else project.answer(seen)
@@ -96,3 +126,10 @@ def test_a_finding_that_several_solutions_fail_is_dismissed(project):
     outcome = reviewed(project, RIGHT, fenced(WRONG))
     assert (outcome.code, "dismissed" in outcome.stderr) == (0, True)
     assert "n // 2" in project.read("calc.py")
+
+
+def test_another_reviewer_is_asked(project):
+    reviewed(project, RIGHT, "Fine.")
+    assert [seen.level for seen in project.orbit("resume", "out", "--review", "critic").requests] == [
+        "review"
+    ]
