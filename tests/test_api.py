@@ -24,6 +24,8 @@ def test_the_api_and_the_command_share_one_build(project, options, capsys):
     assert failed.local.usage.requests == len(project.server.requests)
     assert [event.entry for event in events if isinstance(event, orbit.Spent)] == list(failed.ledger)
     assert {orbit.Planned, orbit.RoundBegan, orbit.StateChanged} <= set(map(type, events))
+    told = [event.task for event in events if getattr(event, "state", None) is orbit.State.BLOCKED]
+    assert told == ["shop/cart.py"] * 2  # as soon as its dependency fails, and at the end
     assert capsys.readouterr() == ("", "")
 
     project.replies["shop/price.py"] = HALVE
@@ -46,6 +48,15 @@ def test_mistakes_are_raised(options):
 
     with pytest.raises(orbit.UsageError, match="to_thread"):
         asyncio.run(inside_a_loop())
+
+
+def test_ctrl_c_outside_the_build_loop_is_an_interruption_too(project, options):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(orbit.Interrupted):
+        orbit.build("spec.json", on_event=interrupt, **options)
+    assert project.orbit("status", "out", "--json").json["status"] == "interrupted"
 
 
 def test_every_public_name_exists():

@@ -69,6 +69,8 @@ class Board:
     """By file, the holes that an earlier run has edited."""
     missing: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By existing file, the names that its tests need and that it lacks."""
+    taken_over: set[str] = field(default_factory=set)
+    """The user's failing files that `--force` has given back to the model."""
     vetted: dict[str, frozenset[str]] = field(default_factory=dict)
     """By the digest of a model's test file that can fail, those of its tests that cannot."""
     reviews: dict[str, tuple[Check, ...]] = field(default_factory=dict)
@@ -77,6 +79,7 @@ class Board:
     def succeed(self, earlier: "Board") -> None:
         """Take over from the board of the plan's last revision. No file gets its rounds back."""
         self.rounds, self.missing, self.vetted = earlier.rounds, earlier.missing, earlier.vetted
+        self.taken_over = earlier.taken_over
         self.rejected = {
             hole: item for hole, item in earlier.rejected.items() if hole.path in self.plan.tasks
         }

@@ -90,6 +90,7 @@ class Loader:
         if not (place and self._site.options.force):
             return False
         self._site.emit(Step(path, f"{place} does not pass, and --force allows replacing it"))
+        self._board.taken_over.add(path)
         self._use_stored_fills(path)
         self._board.forget_findings()
         return True
@@ -101,7 +102,7 @@ class Loader:
                 board.applied[path] = applied
             else:
                 board.required[path] = _required(task)
-        place = self._users_version(task)
+        place = None if path in board.taken_over else self._users_version(task)
         content = self._site.output.read(place) if place else None
         if place is None or content is None:
             self._use_stored_fills(path)
@@ -144,6 +145,7 @@ class Loader:
                 raise UsageError(
                     f"{place} is your version, so no model changes it. Add --force to allow that."
                 )
+            board.taken_over.add(path)
             self._use_stored_fills(path)
         version = board.sources.versions[path]
         written = board.changed(path) if task.existing is not None else {hole.id for hole in version.holes}

@@ -1,6 +1,7 @@
 """The build loop: schedule, ask, validate, test, blame, and ask again."""
 
 import asyncio
+import shutil
 from collections.abc import Sequence
 
 from orbit.contract.base import Fill
@@ -20,7 +21,7 @@ from orbit.events import Step
 from orbit.memory.log import FailureLog
 from orbit.scheduler import Scheduler
 from orbit.summary import State
-from orbit.verify.base import PytestCheck
+from orbit.verify.base import CommandCheck, PytestCheck
 from orbit.verify.evidence import Finding
 
 _SUSPECTS_SEARCHED = 8
@@ -64,8 +65,19 @@ class Loop:
             if board.superseded:
                 return
             self._loader.aim_edits(before)
+        else:
+            await self._look_for_programs()
         self._rounds.read_leftovers()
         await self._trials.refresh(board.gates(board.complete()))
+
+    async def _look_for_programs(self) -> None:
+        """Before any request. The sandbox may have more than PATH has, and raises for what it lacks."""
+        commands = (
+            check for check in self._board.gates(self._board.scope) if isinstance(check, CommandCheck)
+        )
+        programs = {check.words[0]: check for check in commands if "/" not in check.words[0]}
+        if doubtful := tuple(check for program, check in programs.items() if not shutil.which(program)):
+            await self._site.workers.test(self._board.sources.project({}), doubtful)
 
     async def _test_everything(self) -> bool:
         """False if every test has already run on the project as it stands."""
@@ -134,7 +146,7 @@ class Loop:
             progressed = False
             while await self._reuse(owner, latest):
                 progressed = True
-            self._triage.note_round(owner, reopen, progressed=progressed)
+            self._triage.note_round(owner, reopen, answers.fills, progressed=progressed)
 
         try:
             await self._rounds.play(owner, reopen, judge)

@@ -32,6 +32,7 @@ class Publisher:
         self._run = site.run
         self._emit = site.emit
         self._found = found
+        self._shown_blocked: set[str] = set()
         for path, task in site.board.plan.tasks.items():
             if site.in_place and task.existing is not None:
                 found[path] = task.existing
@@ -47,6 +48,10 @@ class Publisher:
         self._emit(StateChanged(path, task.state))
         if state not in (State.FAILED, State.PENDING):
             self._emit(Step(path, str(task.state)))
+        if not self._site.options.keep_going:
+            for waiting in sorted(self._board.blocked() & self._board.scope - self._shown_blocked):
+                self._shown_blocked.add(waiting)
+                self._emit(StateChanged(waiting, State.BLOCKED))
 
     def conclude(self, *, final: bool, holdout: Sequence[Finding]) -> tuple[TaskSummary, ...]:
         board, keep_going = self._board, self._site.options.keep_going

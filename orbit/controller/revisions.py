@@ -24,6 +24,7 @@ class Reviser:
     db: Database
     missing: Mapping[str, Collection[str]] = field(default_factory=dict)
     """By existing file, the names that its failing tests need and that it lacks."""
+    taken_over: Collection[str] = ()
 
     def current(self, spec: Spec) -> Plan:
         """The user's spec with the splits and replans that still stand."""
@@ -41,7 +42,7 @@ class Reviser:
     def _users_text(self, path: str) -> bytes | None:
         output = Output(self.db, self.out)
         place = output.users_version(path)
-        return output.read(place) if place else None
+        return output.read(place) if place and path not in self.taken_over else None
 
 
 def standing_plan(spec: Spec, source: Path, options: BuildOptions) -> Plan:

@@ -44,7 +44,8 @@ class Site:
 
     @property
     def reviser(self) -> Reviser:
-        return Reviser(self.board.plan.source, self.options, self.output.folder, self.db, self.board.missing)
+        board, out = self.board, self.output.folder
+        return Reviser(board.plan.source, self.options, out, self.db, board.missing, board.taken_over)
 
     def replan(self, spec: Spec) -> Plan:
         """The plan that a revised spec would have. Raises `UsageError`."""

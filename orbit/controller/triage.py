@@ -4,12 +4,15 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from orbit.contract.base import HoleId
+from orbit.contract.base import Fills, HoleId
 from orbit.controller.board import PROJECT, Defeat
 from orbit.controller.site import Site
 from orbit.escalation.ladder import most_rounds
 from orbit.verify.blame import Suspect, cover
 from orbit.verify.evidence import Finding
+
+_LEFT_UNCHANGED = 9
+"""How many answers that did not help it is worth when the model gives back the code that a file had."""
 
 
 @dataclass(frozen=True)
@@ -62,8 +65,11 @@ class Triage:
             (), [suspect for suspect in cover(askable) if suspect.hole.path == askable[0].hole.path]
         )
 
-    def note_round(self, owner: str, reopen: Reopen, *, progressed: bool) -> None:
-        self._asks.update(reopen.failures.keys())
+    def note_round(self, owner: str, reopen: Reopen, answers: Fills, *, progressed: bool) -> None:
+        old = self._board.plan.tasks[reopen.path].contract.originals
+        for hole in reopen.failures:
+            same = hole in answers and hole in old and answers[hole].code.strip() == old[hole].code.strip()
+            self._asks[hole] += _LEFT_UNCHANGED if same else 1
         self._idle[owner] = 0 if progressed else self._idle[owner] + 1
 
     def _is_users(self, suspect: Suspect) -> bool:

@@ -79,8 +79,9 @@ def interpret(report: Report, files: Mapping[str, Tested]) -> dict[Check, tuple[
 
     def finding(check: Check, result: Result) -> Finding:
         loaded = frozenset(hole for path in result.used for hole in standing.get(path, ()))
-        if isinstance(check, CommandCheck) and check.path in files and result.outcome == "failed":
-            loaded |= {hole.id for hole in files[check.path].holes}  # a linter reads code and runs none
+        if isinstance(check, CommandCheck) and result.outcome == "failed" and check.path in result.used:
+            holes = files[check.path].holes if check.path in files else ()
+            loaded |= {hole.id for hole in holes}  # a linter reads code and runs none
         frames = (holes_at([frame]) for frame in result.frames)
         spots = frozenset(spot for place in result.ran | result.called for spot in spots_at(place))
         return Finding(result, holes_at(result.ran), loaded, tuple(filter(None, frames)), spots)

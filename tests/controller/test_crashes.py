@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from orbit.store.database import FORMAT_VERSION
 from tests.support.server import Fail
 from tests.support.shop import TOTAL, stock
 
@@ -85,7 +86,7 @@ def test_state_from_a_newer_orbit_is_left_alone(project):
     stock(project).build()
     state = project.out / ".orbit/state.db"
     with closing(sqlite3.connect(state)) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (1,)
+        assert db.execute("PRAGMA user_version").fetchone() == (FORMAT_VERSION,)
         db.execute("PRAGMA user_version = 99")
     before = state.read_bytes()
     refused = project.build()

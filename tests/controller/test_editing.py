@@ -83,6 +83,19 @@ def test_with_no_edit_the_failing_tests_pick_the_function(repo):
     assert (outcome.code, outcome.asked, money(repo)) == (0, [("shop/money.py", "show")], CHANGED)
 
 
+def test_a_function_that_comes_back_unchanged_waits_for_the_other_suspects(repo):
+    show = "    if cents < 0:\n        return sign(cents)[0] + show(-cents)\n    return '%d"
+    code = MONEY.replace("    return '%d", show) + "\n\ndef sign(cents):\n    return ''\n"
+    repo.write(
+        "tests/test_sign.py",
+        "from shop.money import sign\n" + "".join(f"def test_{n}(): sign({n})\n" for n in range(5)),
+    )
+    repo.write("shop/money.py", code)
+    ask(repo, code.replace("return ''", "return '-' * (cents < 0)"))
+    outcome = build(repo)
+    assert (outcome.code, [seen.functions for seen in outcome.requests]) == (0, [["show"], ["sign"]])
+
+
 def test_with_no_edit_a_name_that_the_tests_import_is_added(repo):
     repo.write(
         "tests/test_negative.py", "from shop.money import half\n\ndef test_it():\n    assert half(4) == 2\n"

@@ -49,6 +49,15 @@ def test_a_function_that_the_user_put_back_stays(repo):
     assert (build(repo).code, money(repo)) == (0, CHANGED)
 
 
+def test_a_change_after_a_rollback_is_not_taken_for_the_edit(repo):
+    (repo.folder / "tests/test_negative.py").unlink()
+    ask(repo, SIGNED, tests=["tests/test_money.py"], edit=["show"])
+    build(repo)
+    repo.orbit("rollback")
+    repo.write("shop/money.py", MONEY.replace("100)", "10 * 10)"))
+    assert (build(repo).code, money(repo)) == (0, CHANGED)
+
+
 def test_a_failed_retry_leaves_the_applied_edit_and_the_next_hint_is_heard(repo):
     build(repo)
     repo.replies["shop/money.py"] = ALWAYS_SIGNED

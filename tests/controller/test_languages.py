@@ -133,3 +133,18 @@ def test_a_built_project_installs_and_passes_its_tests_without_orbit(project, tm
     subprocess.run([*python, "-m", "pip", "install", "--quiet", f"{project.out}[test]"], check=True)
     subprocess.run([*python, "-c", "import calc.cli"], cwd=tmp_path, check=True)
     subprocess.run([*python, "-m", "pytest", "-q"], cwd=project.out, check=True)
+
+
+def test_a_missing_program_is_found_before_any_request(project):
+    project.add("notes.txt", reply="word", purpose="One word.", check=[["no-such-linter", "notes.txt"]])
+    refused = project.build()
+    assert (refused.code, refused.requests) == (3, [])
+    status = project.orbit("status", "out", "--json").json
+    assert status["status"] == "unavailable" and "no-such-linter" in status["error"]
+
+
+def test_a_check_that_fails_without_opening_its_file_is_not_retried(project):
+    project.add("notes.txt", reply="word", purpose="One word.", check=[["false"]])
+    failed = project.build()
+    assert (failed.code, len(failed.requests)) == (1, 1)
+    assert "no retry can help" in failed.task("notes.txt")["error"]

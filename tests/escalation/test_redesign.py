@@ -69,6 +69,14 @@ def test_the_local_model_splits_into_a_new_file(climb):
 
 
 @pytest.mark.slow
+def test_a_users_file_that_force_takes_over_can_be_split(climb):
+    climb.only("L2")
+    climb.project.write(f"out/{PATH}", "def total(text: str) -> int:\n    return -1\n")
+    climb.designs["L2"], climb.needs, climb.solution = SPLIT, "_numbers", WITH_HELPER
+    assert climb.build("--force").code == 0
+    assert "def _numbers(text: str) -> list[int]:" in climb.project.read(PATH)
+
+
 def test_a_new_file_never_takes_the_path_of_the_users(climb):
     climb.only("L2")
     climb.project.write(f"out/{NEW_FILE}", "mine = 1\n")

@@ -129,13 +129,11 @@ class Commands:
             holes |= jobs.placeholders(project.files, project)
         for name, case in named:
             result = _result(name, case, run, used or project.files, did, wording)
-            # Passing says nothing of a file that was never opened, but failing still falls to it.
-            blamed = history.gated if case.outcome == "failed" else ()
             yield replace(
                 result,
                 outcome="undecided" if holes else case.outcome,
                 holes=holes,
-                used=used.union(blamed, (frame.path for frame in result.frames)),
+                used=used.union(frame.path for frame in result.frames),
                 exit_status_only=not (reading or expects_tests),
             )
 
