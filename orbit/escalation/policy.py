@@ -20,6 +20,9 @@ _LEAST_SOLVED = 2
 """Before a way can be found better."""
 _MARGIN = 1.28
 """Standard errors. Chance alone gives such a lead one time in ten."""
+_BARREN_ROUNDS, _BARREN_SHARE = 8, 0.15
+"""Feedback that solves so little loses the benefit of the doubt. Where all successes are rare, a clear lead
+would take hundreds of rounds, each at twice the price of a fresh sample."""
 _GOOD_ENOUGH = 0.7
 """Asking for each function repeats the prompt, which cannot pay where one request solves this share."""
 
@@ -43,10 +46,10 @@ class Tally:
         """It solves more functions for a token, by more than luck explains."""
         if self.solved < _LEAST_SOLVED or other.rounds < _LEAST_ROUNDS:
             return False
-        (mine, my_error), (theirs, their_error) = self._pay(), other._pay()
+        (mine, my_error), (theirs, their_error) = self.pay(), other.pay()
         return mine - theirs > _MARGIN * math.hypot(my_error, their_error)
 
-    def _pay(self) -> tuple[float, float]:
+    def pay(self) -> tuple[float, float]:
         """Successes per token and their standard error. A round is one trial: its functions share a reply."""
         trials = self.rounds + 2
         chance = (self.rounds * self.solved / self.asked + 1) / trials
@@ -71,10 +74,11 @@ class Experience:
 
     @property
     def better_retry(self) -> Literal["feedback", "fresh"] | None:
-        fresh = self["whole"] + self["function"]
-        if fresh.beats(self["feedback"]):
+        fresh, feedback = self["whole"] + self["function"], self["feedback"]
+        is_barren = feedback.rounds >= _BARREN_ROUNDS and feedback.solved < _BARREN_SHARE * feedback.asked
+        if fresh.beats(feedback) or (is_barren and fresh.rounds and fresh.pay()[0] > feedback.pay()[0]):
             return "fresh"
-        return "feedback" if self["feedback"].beats(fresh) else None
+        return "feedback" if feedback.beats(fresh) else None
 
     def owes(self, way: Way, *, decided: bool) -> bool:
         """A way that is behind has the root of all rounds as its share, and twice that while in doubt."""

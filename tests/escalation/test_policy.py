@@ -51,6 +51,14 @@ def test_feedback_that_does_not_pay_becomes_a_last_resort():
     assert ways(experience, rounds=12, same_failure=True).split().count("feedback") == 1
 
 
+def test_where_nothing_succeeds_often_the_dearer_feedback_is_dropped():
+    assert known(feedback=(0, 10, 550), function=(1, 10, 270), whole=(0, 10, 300)).better_retry == "fresh"
+
+
+def test_a_few_hopeless_files_do_not_count_against_feedback():
+    assert known(feedback=(0, 9, 1500), function=(0, 14, 900), whole=(0, 13, 1000)).better_retry is None
+
+
 def test_feedback_that_pays_gets_more_rounds():
     experience = known(feedback=(10, 20, 550), function=(0, 10, 270), whole=(0, 10, 300))
     assert ways(experience) == "feedback feedback feedback feedback function feedback whole"
