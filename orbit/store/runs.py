@@ -40,10 +40,9 @@ class Runs:
 
     def _runs(self, order_by: str, limit: int | None = None) -> Iterator[Run]:
         columns = ", ".join(Run.__dataclass_fields__)
-        return (
-            Run(**row | {"failed_before": tuple(json.loads(row["failed_before"]))})
-            for row in self._db.table("runs").rows_where(select=columns, order_by=order_by, limit=limit)
-        )
+        for row in self._db.table("runs").rows_where(select=columns, order_by=order_by, limit=limit):
+            failed_before = tuple(json.loads(row.pop("failed_before")))
+            yield Run(**row, failed_before=failed_before)
 
     def spec(self) -> str:
         """The JSON of the spec as the latest run last planned it; empty if there was no run."""

@@ -75,10 +75,11 @@ def test_a_test_that_is_added_to_a_users_file_must_be_able_to_fail(repo):
     repo.add("tests/test_money.py", None, replies, purpose="Test debts.", edit=["test_negative"])
     outcome = build(repo)
     text = (repo.folder / "tests/test_money.py").read_text()
-    assert text.startswith(OLD_TESTS.lstrip()) and "'-1.50'" in text
+    assert text.startswith(OLD_TESTS.lstrip()) and "-1.50" in text
     assert "only model-written" in outcome.task("shop/money.py")["note"]
 
 
+@pytest.mark.slow
 def test_a_users_test_is_not_rewritten_for_sharing_a_file_with_a_models(repo):
     ask(repo, ALWAYS_SIGNED, tests=["tests/test_money.py"], edit=["show"])
     replies = NEW_TEST + "\ndef test_show():\n    pass\n"

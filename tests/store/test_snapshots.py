@@ -30,7 +30,7 @@ def test_each_rollback_restores_bytes_modes_and_ownership_one_run_back(tmp_path,
     for _ in range(rng.randint(1, 4)):
         pictures.append(picture(tmp_path))
         with open_state(tmp_path, write=True) as db:
-            run = Runs(db).begin("{}", "", [])
+            run = Runs(db).begin("{}", "")
             for path in rng.choices(PATHS, k=rng.randint(1, 6)):
                 Output(db, tmp_path).promote(run, path, rng.randbytes(24))
     for expected in reversed(pictures):

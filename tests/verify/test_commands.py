@@ -149,7 +149,7 @@ def test_a_command_that_reports_nothing_proves_only_what_it_opened(gate):
     assert run(gate, files, ("cat", "a.txt"))[""].used == {"a.txt"}
     assert run(gate, files, ("true",))[""].used == set()
     failure = run(gate, files, shell("echo b.txt:1: error: no; exit 2"))[""]
-    assert (failure.error, failure.used) == ("b.txt:1: error: no", {"a.txt", "b.txt"})
+    assert (failure.error, failure.used) == ("b.txt:1: error: no", {"b.txt"})
 
 
 def test_without_inotify_the_gated_file_counts_as_used(open_gate):
