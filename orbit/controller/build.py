@@ -16,6 +16,7 @@ from orbit.drafting.record import require_consent
 from orbit.errors import Interrupted, OrbitError, OutOfBudget, UsageError
 from orbit.events import Emit, Event
 from orbit.ledger.gateway import Gateway
+from orbit.masking import mask
 from orbit.memory.log import FailureLog
 from orbit.planner.plan import Plan
 from orbit.settings import Settings
@@ -78,12 +79,12 @@ def build(
                 )
         except OrbitError as stop:
             if not gateway.entries:
-                runs.note(number, status=stop.status, error=str(stop))
+                runs.note(number, status=stop.status, error=mask(str(stop)))
                 raise
             summary = Summary(stop.status, stop.exit_code, out, error=str(stop))  # so that its cost is shown
         gateway.close()  # it books the calls that were cut short
         model = gateway.model_name or (previous and previous.model) or settings.models.local.model
-        runs.note(number, status=summary.status, error=summary.error, model=model)
+        runs.note(number, status=summary.status, error=mask(summary.error), model=model)
         return replace(summary, model=model, ledger=tuple(gateway.entries))
 
 

@@ -12,6 +12,7 @@ from orbit.controller.board import PROJECT, Defeat
 from orbit.controller.site import Site
 from orbit.controller.verdicts import Verdicts
 from orbit.events import Notice, StateChanged, Step
+from orbit.masking import mask
 from orbit.store.edits import EditRecord, digests
 from orbit.store.runs import Runs
 from orbit.summary import State, TaskSummary
@@ -100,7 +101,7 @@ class Publisher:
             attempts=len(rounds),
             level=rounds[-1].level if rounds else before.level,
             note=note,
-            error=error,
+            error=mask(error),
             failing_tests=defeat.failing_tests,
             digest=version.digest,
             proof=board.plan.proof(version.digest) if state.done else before.proof,

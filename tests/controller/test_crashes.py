@@ -93,3 +93,11 @@ def test_state_from_a_newer_orbit_is_left_alone(project):
     assert refused.code == 2
     assert "Upgrade ORBIT" in refused.stderr
     assert state.read_bytes() == before
+
+
+def test_a_secret_in_a_failure_is_not_stored(project):
+    half = "sk-proj-" + "a1B2" * 6
+    test = f"from m import f\n\ndef test_f():\n    assert f(), {half!r} + 'c3D4' * 6\n"
+    project.add("m.py", "def f():\n    ...\n", "def f():\n    return 0\n", test)
+    assert project.build("--max-attempts", "1").code == 1
+    assert b"c3D4c3D4" not in (project.out / ".orbit/state.db").read_bytes()
