@@ -5,7 +5,8 @@ Every repeat in these patterns is bounded or possessive, so the time is linear i
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 MASK = "[masked]"
 
@@ -26,6 +27,10 @@ _KNOWN_SHAPE = re.compile(
     ) | (?<=hooks\.slack\.com/services/) [\w/]++""",
     re.VERBOSE | re.ASCII,
 )
+_ELIDED = re.compile(r"(?<![\w+/-])([\w+/-]{0,200}+)\.\.\.([\w+/-]{0,200}+)", re.ASCII)
+"""How pytest shortens a long value: 'sk-proj-Zq8L...Ps0GaUe8Io3Mx'."""
+_MOST_ELISIONS = 50
+_LEAST_PIECE = 8
 _AUTHORITY = re.compile(r"""(?<=://)[^\s/"'<>]++""")
 _AUTHORIZATION = re.compile(r"(?:(?<=Bearer )|(?<=Basic ))[\w.~+/-]{8,}+=*+", re.IGNORECASE)
 
@@ -48,13 +53,32 @@ _SECRET_VARIABLE = re.compile(r"(?:KEY|TOKEN|SECRET|PASS(?:WORD|WD|PHRASE)?|CRED
 
 def mask(text: str, secrets: Iterable[str] = ()) -> str:
     """`secrets` are values known to be secret, beside those of the environment's secret-like variables."""
-    for secret in sorted({*filter(None, secrets), *_in_environment()}, key=len, reverse=True):
+    known = sorted({*filter(None, secrets), *_in_environment()}, key=len, reverse=True)
+    return _without_pieces(_without_whole(text, known), text, known)
+
+
+def _without_whole(text: str, known: Iterable[str]) -> str:
+    for secret in known:
         text = text.replace(secret, MASK)
     text = _PRIVATE_KEY.sub(MASK, text)
     text = _KNOWN_SHAPE.sub(MASK, text)
     text = _AUTHORITY.sub(_without_login, text)
     text = _AUTHORIZATION.sub(lambda it: MASK if _is_mixed(it[0]) or it[0].endswith("=") else it[0], text)
     return _ASSIGNMENT.sub(_without_value, text)
+
+
+def _without_pieces(masked: str, original: str, known: Sequence[str]) -> str:
+    """The ends of a shortened secret tell most of it, and are too short to be recognised by themselves."""
+
+    def is_piece(piece: str) -> bool:
+        was_masked = masked.count(piece) < original.count(piece)
+        return len(piece) >= _LEAST_PIECE and (was_masked or any(piece in secret for secret in known))
+
+    elisions = dict.fromkeys(ends for ends in _ELIDED.findall(masked) if len("".join(ends)) >= _LEAST_PIECE)
+    for head, tail in islice(elisions, _MOST_ELISIONS):
+        if _KNOWN_SHAPE.match(head + tail) or is_piece(head) or is_piece(tail):
+            masked = masked.replace(f"{head}...{tail}", MASK)
+    return masked
 
 
 def _in_environment() -> list[str]:

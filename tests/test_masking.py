@@ -79,12 +79,22 @@ def test_values_of_secret_variables_go_wherever_they_stand(monkeypatch):
     assert mask(text, ["named", ""]) == f"{MASK} postgres /etc/shop/key {MASK}"
 
 
+def test_a_secret_that_pytest_shortened_goes_too(monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "Open-Sesame-and-then-some")
+    shortened = f"{RANDOM[:12]}...{RANDOM[-13:]}"
+    assert mask(f'secret = "{RANDOM}"\n{shortened}') == f'secret = "{MASK}"\n{MASK}'
+    assert mask(f"'sk-{RANDOM[:9]}...{RANDOM[-13:]}' == 'Open-Sesa...then-some'") == f"'{MASK}' == '{MASK}'"
+    assert mask(f"'{shortened}' Connecting...") == f"'{shortened}' Connecting..."
+
+
 def test_json_stays_json():
     text = json.dumps({"interface": 'password = "swordfish"\nx = 1', "secret": 'a"b"c'})
     assert json.loads(mask(text)) == {"interface": f'password = "{MASK}"\nx = 1', "secret": MASK}
 
 
-@pytest.mark.parametrize("unit", ["eyJ", "key", "key:", "://", "sk-", " ", "key='", "PRIVATE KEY----- "])
+@pytest.mark.parametrize(
+    "unit", ["eyJ", "key", "key:", "...", "://", "sk-", " ", "key='", "PRIVATE KEY----- "]
+)
 def test_long_runs_come_back_whole(unit):
     """At this size a pattern that backtracks would not finish."""
     assert mask(unit * 50_000) == unit * 50_000

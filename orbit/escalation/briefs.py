@@ -6,6 +6,7 @@ from orbit.contract.base import Detail
 from orbit.escalation.case import Case
 from orbit.executor.packing import is_within, shortened, words_of
 from orbit.executor.prompts import Feedback, failure, fenced, retrieved
+from orbit.masking import mask
 from orbit.planner.plan import Task
 
 NOTHING = "NONE"
@@ -39,8 +40,13 @@ def outline(task: Task) -> str:
     """The contract of a file that is not yet written."""
     holes = [] if task.existing is not None else [hole.id for hole in task.contract.holes]
     view = task.contract.view({}, holes, Detail.MINIMAL) if holes else ""
-    shown = f"\n{fenced(shortened(view, _STUBS), task.contract.language)}" if view.strip(" .\n") else ""
+    shown = f"\n{fenced(_cut(view, _STUBS), task.contract.language)}" if view.strip(" .\n") else ""
     return f"{_heading(task)}{shown}"
+
+
+def _cut(text: str, characters: int) -> str:
+    """Masked first, since half of a secret no longer looks like one."""
+    return shortened(mask(text), characters)
 
 
 def _heading(task: Task) -> str:
@@ -65,14 +71,14 @@ def _contract(case: Case) -> Iterator[str]:
         contract.stub(text, Detail.ON_DEMAND, used) for contract, text in case.dependencies.values()
     )
     if stubs.strip():
-        yield f"It uses:\n{fenced(shortened(stubs, _STUBS))}"
+        yield f"It uses:\n{fenced(_cut(stubs, _STUBS))}"
     yield _heading(case.task)
     if view.strip(" .\n"):
-        yield fenced(shortened(view, _CONTRACT), case.task.contract.language)
+        yield fenced(_cut(view, _CONTRACT), case.task.contract.language)
 
 
 def _failures(case: Case) -> Iterator[str]:
     view = _view(case)
     for item in case.feedback[:_MOST_FUNCTIONS]:
-        code = "" if is_within(item.code, view) else shortened(item.code, _CODE)
-        yield failure(Feedback(code, shortened(item.error, _ERROR)), case.task.contract.language)
+        code = "" if is_within(item.code, view) else _cut(item.code, _CODE)
+        yield failure(Feedback(code, _cut(item.error, _ERROR)), case.task.contract.language)
