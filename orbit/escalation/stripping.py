@@ -11,18 +11,23 @@ from orbit.text import printable
 
 GAP = "[code]"
 
-_BLOCK = re.compile(r"(`{3,}|~{3,}).*?(?:\1|\Z)|<(pre|think)\b.*?(?:</\2>|\Z)", re.DOTALL)
+_BLOCK = re.compile(r"(`{3,}|~{3,}).*?(?:\1|\Z)|<(pre|think)\b.*?(?:</\2>|\Z)|#!/.*", re.DOTALL)
 _BOLD = re.compile(r"(?<![\w)\]])\*\*(\S.*?)\*\*(?![\w(])")
-_BULLET = re.compile(r"\s*(?:(?:[-*+>]|\d+[.)])\s+)*")
+_BULLET = re.compile(r"\s*(?:(?:[-*+>#]|//|\d+[.):|]?)\s+)*")
+"""Also what stands before code in a comment, a diff or a numbered listing."""
 _DEFINITION = re.compile(
     r"\b(?:async +)?(?:def|fn|func) +(?:\(.*?\) *)?[\w.]+ *[(<\[].*|\bfunction\b\*? *\w*\(.*"
     r"|\breturn not \S+|\blambda\b[\w ,*=]*:.*|\bclass +\w+(?:\(.*\))?:(?= *$| +\w+ *[:=(]).*"
     r"|\b(?:for +[\w, ]+ in|while|if|elif|with) +[^:`]+: +(?:return|yield|raise|[\w.\[\]]+ *[-+*/]?[=(]).*"
 )
+_NOT_KEYWORD = r"(?!(?:and|or|not|in|is|if|else|for|from|new|await|lambda|typeof|instanceof)\b)[a-z]+"
+_WORDING = rf"[\w ,]*\b{_NOT_KEYWORD} {_NOT_KEYWORD}\b"
+"""Two plain words in a row, which no expression has."""
 _STATEMENT = re.compile(
     r"(?:if|elif|else|for|while|try|except|finally|with|match|case)\b.*:\s*(?:#.*)?$"
     r"|(?:import +[\w., ]+|from +[\w.]+ +import .*|pass|break|continue|\.\.\..*|@[\w.]+(?:\(.*)?)$"
-    r"|(?:return|yield|raise|await|assert|del|throw)\b(?!.*\w [a-z]+ [a-z]+ [a-z]+.*\.$)"
+    rf"|(?:return|yield|raise|await|assert|del|throw)\b(?!{_WORDING}|.*\w [a-z]+ [a-z]+ [a-z]+.*\.$)"
+    r"|def +\w|end$|(?:SELECT|INSERT|UPDATE|DELETE|CREATE|FROM|WHERE|JOIN|VALUES|\w+ (?:BY|JOIN)) .*[^.]$"
     r"|(?:const|let|var)\b.*=|[\w.\[\], ]+ [-+*/|&]?= .*[^.]$|[\w.]+\(.*\)$|[\])}]|.*(?:[{(\[]|\S;)$"
 )
 _SPAN = re.compile(r"(\b[Rr]eturn +)?(?:(`+)(.+?)\2|<code>(.+?)</code>)")

@@ -22,6 +22,11 @@ BODY = 'def halve(cents):\n    """Half of it."""\n    # round down\n    half = c
         "function halve(cents) {\n  const half = cents >> 1;\n  return half;\n}",
         "func Halve(c int) int {\n\treturn c / 2\n}",
         ">>> cents // 2",
+        "# def halve(cents):\n#     parts.append(cents)\n#     return half",
+        "1  def halve(cents):\n2      return half",
+        "def halve cents\n  cents.div 2\nend",
+        "SELECT cents FROM prices\nORDER BY cents",
+        "return first, second or not third",
         "import math\nfrom os import path\n@cache\nclass Half(Base):\n  size = 2",
     ],
 )
@@ -31,6 +36,7 @@ def test_a_block_of_code_goes_however_it_is_marked(code):
 
 def test_a_block_that_was_cut_off_goes_too():
     assert direction(f"Round down.\n```python\n{BODY}", 200) == "Round down."
+    assert direction("Round down.\n#!/bin/sh\nexpr $1 / 2", 200) == "Round down."
 
 
 @pytest.mark.parametrize(
@@ -73,6 +79,8 @@ def test_a_one_liner_in_prose_goes(code, quote):
         "If the list is empty, return None. For each word, count it in a `collections.Counter`.",
         "- Pass `reverse=True` to `sorted`.\n- Raise `ValueError` for input/output that is negative.",
         "return the smaller of the two values when both are given.",
+        "return the sum, not the difference",
+        "raise ValueError when the text is empty",
         "Think of it this way:\nthe first item is at index 0; the last is at -1.",
     ],
 )
