@@ -8,6 +8,7 @@ from orbit.controller.site import Site
 from orbit.events import Notice
 from orbit.planner.layout import module_names
 from orbit.planner.packaging import pyproject_for
+from orbit.store.amendments import added_paths
 from orbit.text import some
 
 _PYPROJECT = "pyproject.toml"
@@ -37,6 +38,9 @@ class Housekeeper:
         if self._site.in_place:  # what earlier specs wrote there is now part of the project
             return
         left = sorted(self._output.written() - {*plan.tasks, *plan.given, *plan.holdout, _PYPROJECT})
+        for path in added_paths(self._site.db).intersection(left):  # the helpers of a split that is gone
+            self._output.retire(self._site.run, path)
+            left.remove(path)
         planned = set(plan.modules.values())
         shadows = [path for path, name in module_names(left, plan.roots).items() if name in planned]
         for path in shadows:

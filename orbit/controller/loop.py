@@ -9,6 +9,7 @@ from orbit.controller.asking import Answers, WindowTooSmall
 from orbit.controller.baseline import take_baseline
 from orbit.controller.board import PROJECT, Defeat
 from orbit.controller.loading import Loader
+from orbit.controller.pruning import Pruning
 from orbit.controller.publishing import Publisher
 from orbit.controller.remembering import Remembering
 from orbit.controller.review import Review
@@ -41,6 +42,7 @@ class Loop:
         self._triage = Triage(site, self._has_rounds)
         self._trials = Trials(site)
         self._written_tests = WrittenTests(site, self._trials, self._has_rounds)
+        self._pruning = Pruning(site, self._trials)
         self._review = Review(site, self._trials)
 
     async def run(self) -> list[Finding]:
@@ -53,7 +55,9 @@ class Loop:
                 break
             if board.needs_work(PROJECT):
                 await self._settle(PROJECT)
-            elif not (await self._test_everything() or await self._review.next_file()):
+            elif not (
+                await self._test_everything() or self._pruning.drop_unused() or await self._review.next_file()
+            ):
                 return await self._hold_out()
         return []
 
@@ -146,6 +150,7 @@ class Loop:
             progressed = False
             while await self._reuse(owner, latest):
                 progressed = True
+            await self._pruning.try_without(reopen.path, answers.fills)
             self._triage.note_round(owner, reopen, answers.fills, progressed=progressed)
 
         try:

@@ -127,6 +127,7 @@ def _means(site: Site) -> Means:
     folders = [site.output.folder, plan.source.parent, *filter(None, [plan.base])]
     return Means(
         run=site.run,
+        retry=site.options.retry,
         gateway=site.gateway,
         kb=site.options.kb,
         hint_tokens=site.settings.ladder.hint_tokens,

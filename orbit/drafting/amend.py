@@ -5,7 +5,7 @@ A design can only add to the user's entry. Their text, purpose, tests and export
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
@@ -115,16 +115,7 @@ class Redesigner:
                     raise ValueError(f"The file already has a `{name}`. Give the helper another name.")
         if not sources:
             raise ValueError("The helpers only repeat functions that the file has. Give new, smaller ones.")
-        text, added = "\n\n".join(sources.values()), tuple[FileSpec, ...]()
-        if new_path:
-            added = (FileSpec(path=new_path, purpose=f"Helpers of {path}.", interface=text),)
-            module = f"{self.plan.modules[path].rpartition('.')[0]}.{PurePosixPath(new_path).stem}"
-            text = interface.with_import(f"from {module.lstrip('.')} import {', '.join(sources)}")
-        else:
-            text = interface.with_helpers(text)
-        approach = f"{amendment.approach} Use {', '.join(f'`{name}`' for name in sources)}.".strip()
-        after = amendment.after.model_copy(update={"interface": text})
-        return replace(amendment, after=after, added=added, approach=approach, helpers=tuple(sources))
+        return _placed(amendment, sources, new_path, self.plan.modules.get(path, ""))
 
     def _new_path(self, path: str, word: str) -> str:
         """Beside the file, and named after it. Empty, for helpers in the file, if that path is taken."""
@@ -148,3 +139,44 @@ class Redesigner:
             problem = str(error).replace(str(self.plan.source), "the plan")
             raise ValueError(" ".join(problem.split())) from None
         return amendments
+
+
+def pruned(amendment: Amendment, used: Collection[str], module: str) -> Amendment:
+    """With only those of its helpers that are used."""
+    plain = replace(
+        amendment,
+        after=amendment.after.model_copy(update={"interface": amendment.before.interface}),
+        added=(),
+        approach=amendment.approach.removesuffix(_use(amendment.helpers)).strip(),
+        helpers=(),
+        sources=(),
+    )
+    sources = {
+        name: text for name, text in zip(amendment.helpers, amendment.sources, strict=True) if name in used
+    }
+    new_path = amendment.added[0].path if amendment.added else ""
+    return _placed(plain, sources, new_path, module) if sources else plain
+
+
+def _placed(amendment: Amendment, sources: Mapping[str, str], new_path: str, module: str) -> Amendment:
+    """With these helpers, by name, in the file or at `new_path`."""
+    interface = Interface(amendment.before, module, amendment.failing)
+    text, added = "\n\n".join(sources.values()), tuple[FileSpec, ...]()
+    if new_path:
+        added = (FileSpec(path=new_path, purpose=f"Helpers of {amendment.path}.", interface=text),)
+        beside = f"{module.rpartition('.')[0]}.{PurePosixPath(new_path).stem}"
+        text = interface.with_import(f"from {beside.lstrip('.')} import {', '.join(sources)}")
+    else:
+        text = interface.with_helpers(text)
+    return replace(
+        amendment,
+        after=amendment.after.model_copy(update={"interface": text}),
+        added=added,
+        approach=f"{amendment.approach} {_use(sources)}".strip(),
+        helpers=tuple(sources),
+        sources=tuple(sources.values()),
+    )
+
+
+def _use(helpers: Collection[str]) -> str:
+    return f"Use {', '.join(f'`{name}`' for name in helpers)}."

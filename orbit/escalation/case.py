@@ -45,6 +45,8 @@ class Case:
 @dataclass(frozen=True)
 class Means:
     run: int
+    retry: str | None
+    """The file that `orbit retry` names."""
     gateway: Gateway
     kb: Path | None
     hint_tokens: int

@@ -1,6 +1,7 @@
 """L2 and L3: a failing file is split, or the unfinished part of the plan is made anew."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -13,10 +14,10 @@ from orbit.escalation import briefs
 from orbit.escalation.case import AFRESH, WITH_THE_ERROR, Approach, Case, Means, Skipped, Turn
 from orbit.escalation.stripping import direction
 from orbit.events import Step
-from orbit.ledger.base import Declined
+from orbit.ledger.base import Declined, Role
 from orbit.masking import mask
 from orbit.models.base import PromptTooLong, Request
-from orbit.store.amendments import Amendment
+from orbit.store.amendments import Amendment, Misfire
 from orbit.text import some
 
 T = TypeVar("T", bound=BaseModel)
@@ -113,6 +114,24 @@ async def _designed(
     request: Request, shape: type[T], amend: Callable[[T], list[Amendment]], means: Means
 ) -> list[Amendment]:
     """By the advisor, or else by the local model."""
+    if not means.gateway.lacks("advisor"):
+        try:
+            return await _design_by("advisor", request, shape, amend, means)
+        except (Declined, Skipped) as reason:
+            means.emit(Step(request.task, f"{request.level} goes on with the local model: {reason}"))
+    model = await means.gateway.model()
+    room = (model.window - model.count_tokens(request.system + request.user)) // 2
+    if room >= _LEAST_TOKENS:
+        request = replace(request, max_tokens=min(request.max_tokens, room))
+        with suppress(PromptTooLong):
+            return await _design_by("local", request, shape, amend, means)
+    raise Skipped("the question does not fit the window of the local model")
+
+
+async def _design_by(
+    role: Role, request: Request, shape: type[T], amend: Callable[[T], list[Amendment]], means: Means
+) -> list[Amendment]:
+    """A model that gave nothing usable for a file is not asked again, unless the user retries that file."""
 
     def check(answer: T) -> list[str]:
         try:
@@ -121,23 +140,19 @@ async def _designed(
             return [str(problem)]
         return []
 
-    gateway, author = means.gateway, "the advisor"
+    gateway, author = means.gateway, "the advisor" if role == "advisor" else "the local model"
+    question = request.task, request.level, f"{role} {(await gateway.model(role)).name}"
+    misfire = means.amendments.misfire(*question)
+    if misfire and (misfire.run == means.run or means.retry != means.amendments.owner(request.task)):
+        raise Skipped(f"{author} gave no usable design before: {misfire.problem}")
+    capped = gateway.cap_reached
     try:
-        if not gateway.lacks("advisor"):
-            try:
-                return amend(await ask(gateway, "advisor", request, shape, check, means.emit, _TRIES))
-            except Declined as reason:
-                means.emit(Step(request.task, f"{request.level} goes on with the local model: {reason}"))
-        model, author = await gateway.model(), "the local model"
-        room = (model.window - model.count_tokens(request.system + request.user)) // 2
-        if room < _LEAST_TOKENS:
-            raise PromptTooLong
-        request = replace(request, max_tokens=min(request.max_tokens, room))
-        return amend(await ask(gateway, "local", request, shape, check, means.emit, _TRIES))
-    except PromptTooLong:
-        raise Skipped(f"the question does not fit the window of {author}") from None
+        return amend(await ask(gateway, role, request, shape, check, means.emit, _TRIES))
     except Unusable as error:
-        raise Skipped(f"{author} gave no usable design: {error.problems[0]}") from None
+        problem = mask(error.problems[0])
+        if gateway.cap_reached == capped:  # else the budget cut it short, and a higher one may do
+            means.amendments.keep_misfire(*question, Misfire(means.run, problem))
+        raise Skipped(f"{author} gave no usable design: {problem}") from None
 
 
 def _adopt(amendments: Sequence[Amendment], case: Case, means: Means, turn: Turn) -> Approach:

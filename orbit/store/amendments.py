@@ -33,13 +33,24 @@ class Amendment:
     """The names of the new holes."""
     failing: tuple[HoleId, ...] = ()
     """The holes that it is meant to mend."""
+    sources: tuple[str, ...] = ()
+    """Of each helper, as a hole."""
 
     @property
     def path(self) -> str:
         return self.before.path
 
 
+@dataclass(frozen=True)
+class Misfire:
+    """A design that was paid for, and gave no amendment."""
+
+    run: int
+    problem: str
+
+
 _AMENDMENT = TypeAdapter(Amendment)
+_MISFIRE = TypeAdapter(Misfire)
 
 
 def amended(
@@ -63,6 +74,11 @@ def amended(
             with suppress(UsageError):  # the rest of the spec has changed, and left it no place
                 plan = replan(spec)
     return plan
+
+
+def added_paths(db: Database) -> set[str]:
+    """Every file that a split or a replan has made, whether it still stands or not."""
+    return {file.path for amendment in _stored(db) for file in amendment.added}
 
 
 def applied(spec: Spec, amendments: Sequence[Amendment], replaced: Iterable[Amendment] = ()) -> Spec:
@@ -98,6 +114,20 @@ class Amendments:
 
     def spec_with(self, amendments: Sequence[Amendment]) -> Spec:
         return applied(self._spec, amendments, filter(None, (self.latest(x.path) for x in amendments)))
+
+    def misfire(self, path: str, level: str, model: str) -> Misfire | None:
+        """This model's last failure to design for the file as the user has it now."""
+        row = self._db.execute("SELECT answer FROM paid WHERE key = ?", [self._key(path, level, model)])
+        return next((_MISFIRE.validate_json(answer) for (answer,) in row), None)
+
+    def keep_misfire(self, path: str, level: str, model: str, misfire: Misfire) -> None:
+        row = {"key": self._key(path, level, model), "answer": _MISFIRE.dump_json(misfire).decode()}
+        with self._db.atomic():
+            self._db.table("paid").insert(row, replace=True)
+
+    def _key(self, path: str, level: str, model: str) -> str:
+        entry = self.users_entry(self.owner(path)).model_dump_json(exclude_defaults=True)
+        return f"misfire:{digest(entry, level, model)}"
 
     def keep(self, amendments: Sequence[Amendment]) -> None:
         with self._db.atomic():

@@ -54,6 +54,7 @@ def test_the_advisor_splits_a_function_into_helpers(climb):
     assert climb.build().requests == []
 
 
+@pytest.mark.slow
 def test_the_local_model_splits_into_a_new_file(climb):
     climb.designs["L2"], climb.needs, climb.solution = APART, "tally_reading", USING
     climb.project.replies[NEW_FILE] = [READING.replace("int(word)", "word"), READING]
@@ -77,6 +78,7 @@ def test_a_users_file_that_force_takes_over_can_be_split(climb):
     assert "def _numbers(text: str) -> list[int]:" in climb.project.read(PATH)
 
 
+@pytest.mark.slow
 def test_a_new_file_never_takes_the_path_of_the_users(climb):
     climb.only("L2")
     climb.project.write(f"out/{NEW_FILE}", "mine = 1\n")
@@ -92,6 +94,7 @@ def test_a_new_file_never_takes_the_path_of_the_users(climb):
         ({**SPLIT, "helpers": [NUMBERS] * 5}, "at most 4"),
     ],
 )
+@pytest.mark.slow
 def test_an_unusable_split_is_skipped_with_the_reason(climb, design, reason):
     climb.only("L2")
     climb.designs["L2"] = design
@@ -99,6 +102,59 @@ def test_an_unusable_split_is_skipped_with_the_reason(climb, design, reason):
     assert (failed.code, failed.task(PATH)["attempts"], designs(failed)) == (1, 1, ["L2", "L2"])
     [line] = [line for line in climb.log().splitlines() if "L2 skipped: the local model" in line]
     assert reason in line
+
+
+def test_an_unusable_design_falls_to_the_local_model_and_is_not_bought_again(climb):
+    climb.only("L2", roles=["advisor"])
+    failed = climb.build()
+    assert (failed.code, ledger(failed)[1:]) == (1, [("L2", "advisor", 2), ("L2", "local", 2)])
+    climb.needs, climb.solution = "total", "def total(text):\n    return 0\n"  # no answer to this is cached
+    again = climb.build()
+    assert (again.code, designs(again), len(climb.advisor.requests)) == (1, [], 2)
+    assert "L2 skipped: the local model gave no usable design before" in climb.log()
+
+
+@pytest.mark.slow
+def test_a_retry_asks_again_for_a_design_that_was_unusable(climb):
+    climb.only("L2")
+    assert climb.build().code == 1
+    climb.designs["L2"], climb.needs, climb.solution = SPLIT, "_numbers", WITH_HELPER
+    assert climb.project.orbit("retry", PATH, "--out", "out").code == 0
+
+
+SPARE = {"signature": "def spare(text)", "doc": "The text itself."}
+
+
+def test_a_helper_that_nothing_calls_is_dropped(climb):
+    climb.only("L2")
+    climb.designs["L2"] = {**SPLIT, "helpers": [NUMBERS, SPARE]}
+    climb.needs, climb.solution = "_numbers", f"{WITH_HELPER}\ndef _spare(text):\n    return text\n"
+    built = climb.build()
+    assert (built.code, built.states[PATH], levels(built)) == (0, "built", ["L0", "L2"])
+    assert "def _numbers" in climb.project.read(PATH) and "_spare" not in climb.project.read(PATH)
+    assert climb.build().requests == []
+
+
+@pytest.mark.slow
+def test_a_reply_that_passes_without_the_helpers_is_enough(climb):
+    climb.only("L2")
+    climb.designs["L2"], climb.needs = SPLIT, "_numbers"
+    built = climb.build()
+    assert (built.code, built.states[PATH], levels(built)) == (0, "built", ["L0", "L2"])
+    assert "_numbers" not in climb.project.read(PATH)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("solution", [USING, RIGHT])
+def test_a_new_file_keeps_only_the_helpers_that_are_called(climb, solution):
+    climb.only("L2")
+    climb.designs["L2"] = {**APART, "helpers": [NUMBERS, SPARE]}
+    climb.project.replies[NEW_FILE] = f"{READING}\ndef spare(text):\n    return text\n"
+    climb.needs, climb.solution = "tally_reading", solution
+    built = climb.build()
+    assert (built.code, built.states[PATH], levels(built)) == (0, "built", ["L0", "L2"])
+    written = [path.read_text() for path in (climb.project.out / "acme").glob("tally*.py")]
+    assert len(written) == 1 + (solution == USING) and "spare" not in "".join(written)
 
 
 def test_a_replan_covers_the_unfinished_files_and_no_others(climb):
@@ -209,6 +265,7 @@ def test_a_file_with_only_exports_is_split_too(climb):
     assert climb.project.read(PATH).count("def _numbers") == 1
 
 
+@pytest.mark.slow
 def test_an_edit_gets_its_split_as_an_outline(climb):
     climb.only("L2")
     project = climb.project

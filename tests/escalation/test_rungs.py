@@ -86,6 +86,7 @@ def test_reframings_differ_and_leave_the_earlier_code_out(climb):
     assert "L1.5 skipped: no knowledge database" in log and "L1.7 skipped: no advisor" in log
 
 
+@pytest.mark.slow
 def test_the_whole_ladder_in_order(climb):
     climb.configure(*EVERYONE)
     climb.with_knowledge()
@@ -127,7 +128,11 @@ def test_an_answer_that_is_all_code_costs_no_round(climb):
 
 
 @pytest.mark.parametrize(
-    "fault", [Fail(402, "Insufficient Balance"), Fail(503, headers={"Retry-After": "0"})]
+    "fault",
+    [
+        Fail(402, "Insufficient Balance"),
+        pytest.param(Fail(503, headers={"Retry-After": "0"}), marks=pytest.mark.slow),
+    ],
 )
 def test_the_local_rungs_go_on_without_the_cloud(climb, fault):
     climb.configure("summarizer", "advisor", tries='"L1.0" = 0, "L1.8" = 0')
@@ -150,12 +155,14 @@ def test_a_spent_cap_leaves_a_build_that_can_be_resumed(climb):
     assert (resumed.code, resumed.task(PATH)["level"], len(climb.advisor.requests)) == (0, "L1.7", 1)
 
 
+@pytest.mark.slow
 def test_no_hint_is_bought_for_a_round_that_cannot_happen(climb):
     climb.configure("advisor")
     failed = climb.build("--max-attempts", "2")
     assert (failed.code, levels(failed), climb.advisor.requests) == (1, ["L0", "L1.0"], [])
 
 
+@pytest.mark.slow
 def test_a_hint_is_capped_and_outlasts_a_resume_but_not_its_contract(climb):
     climb.only("L1.0", "L1.7", roles=["advisor"])
     climb.advice["L1.7"] = Say("The words are still text. " + "Think again. " * 400)
@@ -165,6 +172,20 @@ def test_a_hint_is_capped_and_outlasts_a_resume_but_not_its_contract(climb):
     assert all("still text" in seen.prompt and seen.prompt.count("Think") < 50 for seen in asked(again))
     climb.project.spec["files"][-1]["purpose"] = "Something else."
     assert "still text" not in asked(climb.build("--max-attempts", "1"))[0].prompt
+
+
+@pytest.mark.slow
+def test_no_piece_of_a_secret_reaches_the_advisor_or_the_memory(climb):
+    climb.only("L1.7", roles=["advisor"])
+    key = "sk-" + "proj-Zq8Lm3Xv9Tb2Kc7Wd4Hn6Rf1Jy5Ps0GaUe8Io3Mx"
+    climb.project.spec["files"] = []
+    interface = f'def token():\n    """{"Long. " * 328}{key} {"Long. " * 330}"""\n'
+    test = f"from keys import token\n\ndef test_token():\n    assert token() == '{key}'\n"
+    climb.project.add("keys.py", interface, "def token():\n    return 'a'\n", test)
+    assert climb.build().code == 1
+    stored = (climb.project.folder / "failure_db/failure_db.jsonl").read_text()
+    for text in (climb.advisor.requests[0].prompt, stored):
+        assert "[masked]" in text and key[8:12] not in text and key[-6:] not in text
 
 
 def test_order_and_tries_are_settings(climb):
