@@ -41,6 +41,8 @@ async def _once(
         )
     else:
         await get(case, means, turn)
+    if turn.echoes:  # it would copy its old code again, whatever the hint says
+        return Approach(AFRESH, symptoms=True)
     return Approach(AFRESH if turn.number % 2 else WITH_THE_ERROR)
 
 

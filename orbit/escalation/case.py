@@ -64,6 +64,8 @@ class Turn:
     level: str
     number: int
     """How many rounds the file has had at this level."""
+    echoes: bool = False
+    """Shown its failing code for this file, the model has given it back unchanged."""
 
 
 @dataclass(frozen=True)

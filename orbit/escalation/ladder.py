@@ -82,8 +82,9 @@ class Ladder:
             and all(rung.level not in ("L0", "L1.0") for rung in self._rungs[start:])
         ):
             return "L1.0", Approach()
+        echoes = any(past.move.feedback and past.unchanged for past in history)
         for place, rung in enumerate(self._rungs[start:], start):
-            turn = Turn(rung.level, sum(past.level == rung.level for past in history))
+            turn = Turn(rung.level, sum(past.level == rung.level for past in history), echoes)
             try:
                 return rung.level, await rung.prepare(case, self._means, turn)
             except Skipped as reason:

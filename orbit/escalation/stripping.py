@@ -5,6 +5,7 @@ It goes by the look of code and not by a parser, so that it holds for any langua
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from orbit.knowledge.snippets import shorten
 from orbit.text import printable
@@ -49,14 +50,26 @@ _SENTENCE = re.compile(r"(?:[A-Za-z][\w'-]*[,.]? ){2,}[\w'-]+\.?")
 _NAMING = {"use", "the", "with", "not", "of", "than", "to", "by", "needs", "using"}
 _NAMED = {"operator", "instead", "rather"}
 """Beside these words an operator is spoken of, and not used."""
+_LEAD_IN = re.compile(
+    r"(?:^|(?<=[.!?]) )(?:(?:here|here's|is|are|the|an?|your|of|for|this|that|it|how|to|you|can|do|try"
+    r"|use|like|so|following|below|correct|corrected|fix|fixed|updated|revised|modified|complete|full|possible"
+    r"|code|function|file|version|implementation|solution|example|snippet)\b[ ,]*)+:$",
+    re.IGNORECASE,
+)
 _LONGEST_MENTION = 48
 _PUNCTUATION = ".,;:!?"
 
 
 def direction(text: str, max_tokens: int) -> str:
     """What `text` says in words, cut to size. Empty if it was all code."""
-    kept = [line for line in map(_without_inline_code, _prose_lines(text)) if _says_something(line)]
-    return shorten("\n".join(kept), "", max_tokens)
+    lines = [line if _says_something(line) else "" for line in map(_without_inline_code, _prose_lines(text))]
+    kept = (line if after else _without_lead_in(line) for line, after in pairwise([*lines, ""]))
+    return shorten("\n".join(filter(_says_something, kept)), "", max_tokens)
+
+
+def _without_lead_in(line: str) -> str:
+    """For a line that announced code. What it says besides is kept, as a sentence."""
+    return re.sub(r":$", ".", _LEAD_IN.sub("", line))
 
 
 def _says_something(line: str) -> bool:
@@ -64,8 +77,8 @@ def _says_something(line: str) -> bool:
 
 
 def _prose_lines(text: str) -> Iterator[str]:
-    """Code lines are dropped with all that is indented under them, such as comments and docstrings."""
-    text = _BOLD.sub(r"\1", _BLOCK.sub("\n", printable(text[:50_000])))
+    """A line of code becomes a gap, with all that is indented under it, such as comments and docstrings."""
+    text = _BOLD.sub(r"\1", _BLOCK.sub(f"\n{GAP}\n", printable(text[:50_000])))
     under: int | None = None
     for line in filter(str.strip, text.expandtabs(4).splitlines()):
         indent = len(line) - len(line.lstrip())
@@ -75,8 +88,7 @@ def _prose_lines(text: str) -> Iterator[str]:
         is_indented = indent >= 4 and content == line.strip() and not _SENTENCE.fullmatch(content)
         is_code = is_indented or line.lstrip().startswith(">>>") or bool(_STATEMENT.match(content))
         under = indent if is_code or _DEFINITION.search(_SPAN.sub("", content)) else None
-        if not is_code:
-            yield line.strip()[:2000]
+        yield GAP if is_code else line.strip()[:2000]
 
 
 def _without_inline_code(line: str) -> str:

@@ -50,6 +50,8 @@ def test_the_summarizer_condenses_the_snippet(climb):
     assert (built.code, ledger(built)) == (0, [*LOCAL, ("L1.5", "summarizer", 1), ("L1.5", "local", 1)])
     assert "cannot be added" in climb.summarizer.requests[0].prompt
     assert "cannot be added" not in asked(built)[-1].prompt
+    # It gave its code back unchanged at L1.0, so the hint comes with the error alone.
+    assert ERROR in asked(built)[-1].prompt and "text.split()" not in asked(built)[-1].prompt
     assert climb.advisor.requests == climb.search.searches == []
 
 

@@ -34,6 +34,19 @@ def test_a_block_of_code_goes_however_it_is_marked(code):
     assert direction(f"Round down.\n{code}\nThat is all.", 200) == "Round down.\nThat is all."
 
 
+@pytest.mark.parametrize(
+    ("before", "kept"),
+    [
+        ("Round down. Here's the corrected code:", "Round down."),
+        ("Round down.\n\n**Here is the fixed version of the function:**", "Round down."),
+        ("Round down first:", "Round down first."),
+    ],
+)
+@pytest.mark.parametrize("code", [BODY, f"```\n{BODY}```"])
+def test_nothing_announces_code_that_is_gone(before, kept, code):
+    assert direction(f"{before}\n{code}\nThat is all.", 200) == f"{kept}\nThat is all."
+
+
 def test_a_block_that_was_cut_off_goes_too():
     assert direction(f"Round down.\n```python\n{BODY}", 200) == "Round down."
     assert direction("Round down.\n#!/bin/sh\nexpr $1 / 2", 200) == "Round down."
