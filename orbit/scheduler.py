@@ -1,6 +1,6 @@
 """Which task is next: of the ready ones the riskiest, so that a doomed build fails early and cheaply."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Iterator
 
 import networkx as nx
 
@@ -13,10 +13,11 @@ class Scheduler:
         ranked = sorted(plan.tasks.values(), key=lambda task: -task.risk.score)  # ties keep the spec's order
         self._rank = {task.path: rank for rank, task in enumerate(ranked)}
 
-    def ready(self, wanted: Collection[str], unfinished: Collection[str]) -> list[str]:
-        """Those of `wanted` that wait for nothing in `unfinished`, the riskiest first."""
-        free = (path for path in wanted if not any(need in unfinished for need in self._graph.pred[path]))
-        return sorted(free, key=self._rank.__getitem__)
+    def ready(self, wanted: Callable[[str], bool], unfinished: Callable[[str], bool]) -> Iterator[str]:
+        """The files that are `wanted` and wait for none that is `unfinished`, the riskiest first."""
+        return (
+            path for path in self._rank if wanted(path) and not any(map(unfinished, self._graph.pred[path]))
+        )
 
     def order(self) -> list[str]:
         """The order of a build in which nothing fails."""

@@ -43,10 +43,9 @@ async def take_baseline(site: Site) -> Findings:
     board.findings.update(
         {check: tuple(f for f in found if f.result.id not in settled) for check, found in others.items()}
     )
-    if untouched:
-        board.stale.update(board.findings)
-    else:
+    if not untouched:
         board.findings.update(own)
+        board.current.update(board.findings)
     _report(site, results)
     return own
 

@@ -8,6 +8,7 @@ from functools import cached_property
 import networkx as nx
 
 from orbit.contract.base import HoleId
+from orbit.controller.results import Results
 from orbit.controller.sources import Sources
 from orbit.escalation.base import Round
 from orbit.executor.prompts import Feedback
@@ -52,9 +53,9 @@ class Board:
     sources: Sources
     scope: frozenset[str]
     """The files that this run works on."""
-    findings: dict[Check, tuple[Finding, ...]] = field(default_factory=dict)
-    stale: set[Check] = field(default_factory=set)
-    """Checks that last ran before the latest change to any file."""
+    findings: Results = field(default_factory=Results)
+    current: set[Check] = field(default_factory=set)
+    """The checks that have run whole since the latest change to any file."""
     rounds: defaultdict[str, list[Round]] = field(default_factory=lambda: defaultdict(list))
     rejected: dict[HoleId, Feedback] = field(default_factory=dict)
     """The latest answer for a hole, if it was turned down, with the reason."""
@@ -86,7 +87,7 @@ class Board:
 
     def forget_findings(self) -> None:
         self.findings.clear()
-        self.stale.clear()
+        self.current.clear()
 
     def gate(self, owner: str) -> tuple[Check, ...]:
         if owner != PROJECT:
@@ -95,6 +96,18 @@ class Board:
 
     def gates(self, owners: Iterable[str]) -> tuple[Check, ...]:
         return tuple(dict.fromkeys(check for owner in owners for check in self.gate(owner)))
+
+    def gates_a_live_file(self, check: Check) -> bool:
+        reviewed = (path for path, checks in self.reviews.items() if check in checks)
+        return any(path not in self.defeats for path in (*self._owners.get(check, ()), *reviewed))
+
+    @cached_property
+    def _owners(self) -> dict[Check, list[str]]:
+        owners = defaultdict(list)
+        for path, task in self.plan.tasks.items():
+            for check in task.checks:
+                owners[check].append(path)
+        return owners
 
     def open_holes(self, owner: str) -> tuple[HoleId, ...]:
         return () if owner == PROJECT else self.sources.versions[owner].open_holes
@@ -120,6 +133,8 @@ class Board:
         return any(hole.path in self.defeats for hole in failure.touched)
 
     def failures(self, owner: str) -> list[Finding]:
+        if not self.findings.failing:
+            return []
         found = distinct(self.findings, self.gate(owner))
         return [finding for finding in found if finding.failed and not self.excused(finding)]
 
@@ -148,23 +163,24 @@ class Board:
             if not path.endswith("conftest.py") and not self.sources.versions[path].adopted_from
         )
 
-    def is_model_written(self, test: Finding) -> bool:
-        """A file that existed may hold the user's tests beside a model's."""
+    def written_in(self, test: Finding) -> str | None:
+        """The file in which a model wrote this test. One that existed may hold the user's tests as well."""
         path = test.result.id.partition("::")[0]
-        if path not in self.written_tests:
-            return False
+        if path not in self.written_tests:  # a command's tests are named after the command
+            met = (path for path in test.result.used & self.written_tests if not path.endswith(".py"))
+            return min(met, default=None)
         whole = self.plan.tasks[path].existing is None or test.result.id == path
-        return whole or not test.touched.isdisjoint(self.changed(path))
+        return path if whole or not test.touched.isdisjoint(self.changed(path)) else None
 
     def awaits_vetting(self, owner: str) -> bool:
-        if owner not in self.written_tests or self.open_holes(owner):
+        if owner not in self.written_tests or self.open_holes(owner) or not owner.endswith(".py"):
             return False
         return self.sources.versions[owner].digest not in self.vetted
 
     def proves(self, found: Finding) -> bool:
-        """A model's test counts only if it is known to fail against code that does nothing."""
-        path = found.result.id.partition("::")[0]
-        if not self.is_model_written(found):
+        """A model's pytest test counts only if it is known to fail against code that does nothing."""
+        path = self.written_in(found)
+        if path is None or not path.endswith(".py"):
             return found.proves
         idle = self.vetted.get(self.sources.versions[path].digest)
         return found.proves and idle is not None and found.result.id not in idle

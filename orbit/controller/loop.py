@@ -2,7 +2,8 @@
 
 import asyncio
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import islice
 
 from orbit.contract.base import Fill
 from orbit.controller.asking import Answers, WindowTooSmall
@@ -98,14 +99,11 @@ class Loop:
         return not resting and self._rounds.has_rounds(path)
 
     async def _work_through_files(self) -> None:
-        board, options, scheduler = self._board, self._site.options, Scheduler(self._board.plan)
+        scheduler = Scheduler(self._board.plan)
         running: dict[asyncio.Task[None], str] = {}
         try:
             while True:
-                stuck = set() if options.keep_going else board.blocked() | board.defeats.keys()
-                wanted = set(filter(board.needs_work, board.scope - stuck)).difference(running.values())
-                ready = scheduler.ready(wanted, {*wanted, *stuck, *running.values()})
-                for path in () if board.superseded else ready[: options.jobs - len(running)]:
+                for path in self._next_files(scheduler, set(running.values())):
                     running[asyncio.create_task(self._settle(path))] = path
                 if not running:
                     return
@@ -117,6 +115,16 @@ class Loop:
             for task in running:
                 task.cancel()
             await asyncio.gather(*running, return_exceptions=True)
+
+    def _next_files(self, scheduler: Scheduler, running: Collection[str]) -> list[str]:
+        board, options = self._board, self._site.options
+        held = {*running, *(() if options.keep_going else board.blocked() | board.defeats.keys())}
+
+        def wanted(path: str) -> bool:
+            return path in board.scope and path not in held and board.needs_work(path)
+
+        ready = scheduler.ready(wanted, lambda path: path in held or wanted(path))
+        return list(islice(ready, 0 if board.superseded else options.jobs - len(running)))
 
     async def _settle(self, owner: str) -> None:
         """Work on one gate, cheapest step first, until it fails no test or a file is given up."""
@@ -162,7 +170,7 @@ class Loop:
         if path != PROJECT and self._loader.take_over(path):
             return
         self._board.defeats[path] = defeat
-        self._board.stale.update(self._board.findings)  # its hangs may have kept other tests from running
+        self._board.current.clear()  # its hangs may have kept other tests from running
         self._emit(Step(path, "failed", defeat.error))
 
     async def _hold_out(self) -> list[Finding]:

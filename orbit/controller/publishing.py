@@ -149,8 +149,9 @@ class Publisher:
     def _waits(self, path: str) -> bool:
         """Whether a file that it needs is yet to be replaced."""
         versions = self._board.sources.versions
-        needs = nx.ancestors(self._board.plan.graph, path)
-        return any(self._found[need] not in (None, versions[need].content) for need in needs)
+        replaced = {other for other, old in self._found.items() if old is not None and other in versions}
+        needs = replaced and replaced & nx.ancestors(self._board.plan.graph, path)
+        return any(self._found[need] != versions[need].content for need in needs)
 
     def _held_back(self, tasks: Mapping[str, TaskSummary], *, final: bool) -> set[str]:
         """Files that share imports or tests with one that is in the output and did not pass this time."""

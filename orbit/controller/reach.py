@@ -14,7 +14,7 @@ def stages(board: Board, changed: Collection[HoleId]) -> list[list[Check]]:
     checks = _affected(board, set(changed))
     if board.plan.base is None:
         return [checks]
-    own = set(board.gates(board.plan.tasks))
+    own = set(filter(board.gates_a_live_file, checks))
     first = _narrowed(board, checks, lambda check, test: test.failed or (test.undecided and check in own))
     first += [check for check in checks if not _can_narrow(board, check)]
     rest = [check for check in checks if check not in first]
@@ -41,18 +41,19 @@ def _affected(board: Board, changed: set[HoleId]) -> list[Check]:
     Project-wide tests are not run for each hole that they wait on, but once all files are written.
     """
     filling = any(hole not in board.sources.versions[hole.path].fills for hole in changed)
-    others = board.gates(path for path in board.plan.tasks if path not in board.defeats)
+    paths = sorted({hole.path for hole in changed})
     affected = [
         check
-        for check in others + (() if filling else board.gate(PROJECT))
+        for check in dict.fromkeys([*board.findings.meeting(paths), *board.findings.failing])
+        if board.gates_a_live_file(check) or (not filling and check in board.gate(PROJECT))
         if any(
             not changed.isdisjoint(found.touched | found.result.holes) or (found.failed and not found.touched)
-            for found in board.findings.get(check, ())
+            for found in board.findings[check]
         )
     ]
     if any(check in board.gate(PROJECT) for check in affected):  # the rest costs little beside these,
         affected += board.gates(board.complete())  # and saves running them all again at the end
-    return list(dict.fromkeys([*board.gates(sorted({hole.path for hole in changed})), *affected]))
+    return list(dict.fromkeys([*board.gates(paths), *affected]))
 
 
 def _can_narrow(board: Board, check: Check) -> bool:
@@ -65,9 +66,8 @@ def _narrowed(board: Board, checks: Iterable[Check], wanted: Callable[[Check, Fi
         if not (isinstance(check, PytestCheck) and check in board.findings):
             continue
         ids = frozenset(test.result.id for test in board.findings[check] if wanted(check, test))
-        if any(
-            "::" not in name or name == check.selector for name in ids
-        ):  # it may never have been collected
+        uncollected = any("::" not in name or name == check.selector for name in ids)
+        if uncollected:
             narrowed.append(check)
         elif ids:
             narrowed.append(replace(check, only=ids))

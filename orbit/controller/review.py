@@ -51,6 +51,7 @@ class Review:
                 doubtful.append(check)
         for check in doubtful:
             name = board.findings.pop(check)[0].result.id.rpartition("::")[2]
+            board.current.discard(check)
             board.reviews[owner] = tuple(other for other in board.reviews[owner] if other != check)
             text = f"{owner}: the reviewer's {name} is dismissed, as several different solutions all fail it."
             self._site.emit(Notice(text, warning=True))

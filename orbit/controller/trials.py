@@ -41,7 +41,7 @@ class Trials:
     async def refresh(self, checks: Collection[Check]) -> bool:
         """Run these checks together, unless each has already run on the project as it stands."""
         async with self._turn:
-            if all(check in self._board.findings and check not in self._board.stale for check in checks):
+            if self._board.current.issuperset(checks):
                 return False
             self._commit({}, await self._run({}, checks, PROJECT))
             return True
@@ -103,7 +103,7 @@ class Trials:
     def solutions_that_fail(self, owner: str, failure: Finding) -> int:
         """How many bodies of its prime suspect this test has failed, in its present text. 0 if one passed."""
         prime = next((s.hole for s in self._board.suspects(owner) if failure in s.failures), None)
-        path = failure.result.id.partition("::")[0]
+        path = self._board.written_in(failure)
         own = {(hole, self._digest(hole, {})) for hole in failure.touched if hole.path == path}
         if any(own <= bodies for bodies in self._known_to_pass[failure.result.id]):
             return 0
@@ -191,10 +191,10 @@ class Trials:
         renamed = [path for path, new in overlay.items() if new.names != self._sources.versions[path].names]
         self._sources.versions.update(overlay)
         if overlay:
-            board.stale.update(board.findings)
+            board.current.clear()
         board.findings.update(findings)
         if not (overlay and board.plan.base):  # there, a trial runs only a part of each check
-            board.stale.difference_update(findings)
+            board.current.update(findings)
         for path in renamed:
             self._check_users_of(path)
 

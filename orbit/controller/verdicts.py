@@ -1,7 +1,6 @@
 """The state of each task, read off the board."""
 
 import ast
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -20,7 +19,7 @@ class Verdicts:
         self._board = board
         self._final = final
         self._keep_going = keep_going
-        self._findings = [*distinct(board.findings), *holdout]
+        self._holdout = holdout
 
     def of(self, path: str) -> tuple[State, str]:
         """The state that the file has once it is promoted, and a note for the user."""
@@ -57,19 +56,16 @@ class Verdicts:
         findings = distinct(self._board.findings, self._board.gate(owner))
         return any(found.undecided or found.failed for found in findings)
 
-    @cached_property
-    def _proofs(self) -> dict[str, list[Finding]]:
-        """The passing tests that met each file."""
-        by_path = defaultdict(list)
-        for found in filter(self._board.proves, self._findings):
-            for path in found.result.used.union(hole.path for hole in found.ran):
-                by_path[path].append(found)
-        return by_path
+    def _passing_tests_of(self, path: str) -> list[Finding]:
+        findings = self._board.findings
+        tests = (*distinct(findings, findings.meeting([path])), *self._holdout)
+        met = (test for test in tests if path in test.result.used or any(h.path == path for h in test.ran))
+        return list(filter(self._board.proves, met))
 
     def _proof(self, path: str) -> tuple[list[Finding] | None, str]:
         """The tests that prove a file, or None if it is not proven, and a note."""
         board, version = self._board, self._board.sources.versions[path]
-        proofs, holes = self._proofs[path], version.holes
+        proofs, holes = self._passing_tests_of(path), version.holes
         if not holes:
             return (proofs if proofs or _has_no_code(path, version.rendered.text) else None), ""
         if board.plan.tasks[path].existing is not None:
@@ -92,7 +88,7 @@ class Verdicts:
         board = self._board
         if proofs and all(found.result.exit_status_only for found in proofs):
             yield "only an exit status was checked"
-        if proofs and path not in board.written_tests and all(map(board.is_model_written, proofs)):
+        if proofs and path not in board.written_tests and all(map(board.written_in, proofs)):
             yield "only model-written tests ran it"
         if findings := board.reviews.get(path):
             yield f"mended for {count(len(findings), 'model-written test')} from the review"

@@ -33,8 +33,7 @@ class WrittenTests:
             await self._vet(owner)
             return True
         for failure in self._board.failures(owner):
-            path = failure.result.id.partition("::")[0]
-            if self._board.is_model_written(failure) and (reason := self._charge(owner, path, failure)):
+            if (path := self._board.written_in(failure)) and (reason := self._charge(owner, path, failure)):
                 await self._reopen(path, [hole for hole in failure.touched if hole.path == path], reason)
                 return True
         return False
@@ -45,7 +44,7 @@ class WrittenTests:
         report = await self._site.workers.test(board.sources.project(overlay), (PytestCheck(path),))
         tests = distinct(interpret(report, {**board.sources.versions, **overlay}))
         refusal = _refusal if _tests_planned_code(board, path) else _refusal_for_given_code
-        if reason := refusal(board, list(filter(board.is_model_written, tests))):
+        if reason := refusal(board, list(filter(board.written_in, tests))):
             await self._reopen(path, (), reason)
         else:
             board.vetted[version.digest] = frozenset(test.result.id for test in tests if test.passed)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
 import networkx as nx
@@ -20,6 +19,11 @@ from orbit.spec.materials import Materials, gather
 from orbit.spec.schema import FileSpec, Spec
 from orbit.validation import refusal
 from orbit.verify.base import Check, CommandCheck, ModuleCheck, PytestCheck
+
+_TEST_FILES = (
+    *("test_*.py", "*_test.py", "conftest.py"),
+    *("*.test.*[jt]s", "*.test.[jt]sx", "*.spec.*[jt]s", "*.spec.[jt]sx", "*_test.go", "tests/*.rs"),
+)
 
 
 def load_plan(path: Path) -> Plan:
@@ -176,5 +180,4 @@ def gate_of(file: FileSpec, contract: Contract, module: str) -> tuple[Check, ...
 
 
 def _is_test(path: str) -> bool:
-    name = PurePosixPath(path).name
-    return any(fnmatch(name, pattern) for pattern in ("test_*.py", "*_test.py", "conftest.py"))
+    return any(PurePosixPath(path).match(pattern) for pattern in _TEST_FILES)

@@ -108,6 +108,7 @@ class _Finder:
         self._homes = list(dict.fromkeys([base or folder, folder]))
         self._surveyed = codebase.files
         self.planned = planned
+        self._planned_folders = {str(folder) for path in planned for folder in PurePosixPath(path).parents}
         self.problems: list[str] = []
 
     def with_interface(self, place: str, file: FileSpec) -> FileSpec:
@@ -143,7 +144,7 @@ class _Finder:
         found: dict[str, Path] = {}
         for path in paths:
             home = self._home(path)
-            generated = path in self.planned or any(other.startswith(f"{path}/") for other in self.planned)
+            generated = path in self.planned or path in self._planned_folders
             if (generated and not (home / path).is_dir()) or self._find(place, path, home) is None:
                 continue
             if home == self._base and (surveyed := self._surveyed_under(path)):

@@ -60,6 +60,10 @@ def test_the_next_task_is_always_the_riskiest_that_is_ready(tmp_path, seed):
     scheduler, left = Scheduler(plan_of(tmp_path, files)), set(paths)
     for path in scheduler.order():
         ready = [file for file in files if file["path"] in left and left.isdisjoint(file["depends_on"])]
-        assert path == max(ready, key=lambda file: file["risk"])["path"] == scheduler.ready(left, left)[0]
+        assert (
+            path
+            == max(ready, key=lambda file: file["risk"])["path"]
+            == next(scheduler.ready(left.__contains__, left.__contains__))
+        )
         left.remove(path)
     assert not left
