@@ -101,8 +101,8 @@ class _Runner:
         _write_requests(trial.folder / "requests.jsonl", account)
         if account.outage:
             raise Unavailable(
-                f"The model's server failed during {task.id}: {account.outage}. That run does not count. "
-                "See to the server, and run the command again to go on."
+                f"The model's server failed {harness.name} at {task.id}: {account.outage}. "
+                "That run does not count. See to the server, and run the command again to go on."
             )
         if ending.broken:
             raise Unavailable(

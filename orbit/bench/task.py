@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import networkx as nx
 
@@ -51,7 +52,7 @@ class Task:
         """As a harness may see it. Nothing in `written` can replace a test or another given file."""
         plan, spec = self.plan, self.plan.spec
         hidden = tuple(selector for selector in spec.holdout_tests if "::" in selector)
-        files = {**self.start, **written, **plan.given}
+        files: dict[str, bytes | Path] = {**self.start, **written, **plan.given}
         return Project(files, plan.roots, spec.deselect + hidden, spec.pytest_options, plan.linked)
 
     def project_with_holdout(self, written: Mapping[str, bytes]) -> Project:

@@ -120,16 +120,25 @@ def test_seeds_differ_by_request_and_by_run_but_not_by_harness():
 
 
 def test_errors_pass_as_they_are_and_only_the_servers_own_are_outages():
-    with proxied(Fail(400, "too long"), Fail(503, "down"), Raw([delta(content="a")], hang_up=True)) as (
+    with proxied(
+        Fail(400, "prompt too long"), Fail(503, "down"), Raw([delta(content="a")], hang_up=True)
+    ) as (
         _,
         proxy,
     ):
-        assert post(proxy).json() == {"error": {"message": "too long"}} and not proxy.account.outage
+        assert post(proxy).json() == {"error": {"message": "prompt too long"}} and not proxy.account.outage
         assert post(proxy).status_code == 503 and "503" in proxy.account.outage
         assert spent(proxy)[0] == 0
         with pytest.raises(httpx.HTTPError):
             post(proxy, stream=True)
     assert "broke" in proxy.account.outage
+
+
+def test_a_server_that_refuses_what_the_proxy_adds_or_every_request():
+    with proxied(Fail(400, "no tools"), Fail(400, "unknown field stream_options"), "hi") as (server, proxy):
+        assert post(proxy).status_code == 400 and "no tools" in proxy.account.outage
+        assert "hi" in post(proxy, stream=True).text and not proxy.account.outage
+    assert "stream_options" not in server.requests[-1].body
 
 
 def test_nothing_passes_uncounted_or_without_the_key(monkeypatch):

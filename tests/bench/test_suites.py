@@ -34,6 +34,12 @@ def test_humaneval_as_it_is_saved(tmp_path, load, encoding, pack):
     assert "x * 2" not in everything_shown(first)
 
 
+def test_a_prompt_that_has_begun_its_body_is_still_to_be_written(project, load):
+    write_suite(project, line(2, prompt='def times_2(x):\n    import math\n    """Double it."""\n'))
+    [task] = load(project.folder / "suite.jsonl")
+    assert task.to_write == ("solution.py",) and "Double it." in task.plan.tasks["solution.py"].purpose
+
+
 def test_selection(project, load):
     write_suite(project, *map(line, range(10)))
     suite = project.folder / "suite.jsonl"

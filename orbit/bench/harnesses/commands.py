@@ -137,7 +137,7 @@ def _filled(word: str, trial: Trial, job: str) -> list[str]:
     values = {
         "job": job,
         "job_file": str(trial.box / "home/job.md"),
-        "tests": f"./{prompts.TEST_SCRIPT}",
+        "tests": prompts.TEST_SCRIPT,
         "model": upstream.model,
         "litellm_model": litellm_model(trial),
         "base_url": trial.proxy.standing_for(upstream.api),
@@ -158,7 +158,7 @@ def _variables(trial: Trial, python: Path) -> dict[str, str]:
     """None of the user's, but for those that the sandbox's settings name."""
     upstream, proxy = trial.proxy.account.upstream, trial.proxy
     return {
-        "PATH": os.pathsep.join([str(python.parent), "/usr/local/bin", os.defpath]),
+        "PATH": os.pathsep.join([str(python.parent), "/usr/local/bin", os.defpath, str(trial.work)]),
         "HOME": str(trial.box / "home"),
         "TMPDIR": str(trial.box / "tmp"),
         "LANG": "C.UTF-8",

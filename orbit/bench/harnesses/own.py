@@ -85,5 +85,6 @@ def _cloud(summary: Path) -> Total:
         spent = dig(json.loads(summary.read_bytes()), "usage", "cloud")
     except ValueError:  # it was killed
         spent = None
-    usage = Usage(*(count_at(spent, name) for name in ("requests", "prompt_tokens", "completion_tokens")))
+    requests, prompt, reply = (count_at(spent, x) for x in ("requests", "prompt_tokens", "completion_tokens"))
+    usage = Usage(requests, prompt, reply)
     return Total(usage, amount_at(spent, "cost_usd") if usage.requests else 0.0)

@@ -7,10 +7,12 @@ from collections.abc import Mapping
 from orbit.bench.harnesses.base import Trial
 from orbit.bench.harnesses.commands import Command, litellm_model
 
+# Without a git repository, which it makes, it would take the folder of its first file for the project's.
 _AIDER = """
     aider --model {litellm_model} --model-metadata-file {home}/models.json --no-analytics --no-check-update
     --no-show-release-notes --no-show-model-warnings --no-detect-urls --disable-playwright
-    --no-suggest-shell-commands --yes-always --no-pretty --no-fancy-input --no-git
+    --no-suggest-shell-commands --yes-always --no-pretty --no-fancy-input
+    --git --no-gitignore --no-auto-commits --no-dirty-commits
     --input-history-file {home}/input.history --chat-history-file {home}/chat.md
     --auto-test --test-cmd {tests} --message-file {job_file} --read={read} --file={files}
 """

@@ -98,7 +98,7 @@ def _warden(
         command=command,
         folder=str(Path(tempfile.mkdtemp(prefix="orbit-bench-")).resolve()),
         writable=str(box),
-        readable=[*SYSTEM, *map(str, readable)],
+        readable=[str(path) for path in (*SYSTEM, *readable)],
         confine=True,
         namespaces=True,
         landlock_abi=Means().landlock_abi,

@@ -9,7 +9,8 @@ from typing import Any
 
 from orbit.bench.metering.upstream import Upstream
 from orbit.models.base import Usage
-from orbit.models.dialects import Chunk
+from orbit.models.dialects import Chunk, Option
+from orbit.models.faults import Fault
 from orbit.models.loose import count_at, dig, list_at, text_at
 from orbit.models.tokens import TokenCounter
 from orbit.text import digest
@@ -17,6 +18,7 @@ from orbit.text import digest
 LEAST_REPLY = 16
 """With less room than this after its prompt, a request is refused."""
 _TOKENS_A_MESSAGE = 5
+_OUTAGES = (401, 402, 403, 408, 429, 502, 503, 504)
 _CAPS = ("max_tokens", "max_completion_tokens", "n_predict")
 
 
@@ -59,6 +61,8 @@ class Account:
         self.turn = threading.Lock()
         """Held from `admit` to `settle`, so that requests side by side cannot each take what is left."""
         self._seed = seed
+        self._admitted = 0
+        self._usage_fields = upstream.usage_fields
         self._counter = TokenCounter()
 
     def admit(self, body: dict[str, Any], *, is_ollamas: bool) -> Call | None:
@@ -75,7 +79,8 @@ class Account:
         free = max(self.upstream.window - (exact or self._counter.worst(prompt)), LEAST_REPLY)
         asked_for = (*(count_at(body, name) for name in _CAPS), count_at(body, "options", "num_predict"))
         cap = min(room, *filter(None, asked_for)) if any(asked_for) else min(room, free)
-        seed = {"seed": int(digest(self._seed, str(self.usage.requests))[:7], 16)}
+        self._admitted, self.outage = self._admitted + 1, ""
+        seed = {"seed": int(digest(self._seed, str(self._admitted))[:7], 16)}
         if is_ollamas:
             own = body["options"] if isinstance(body.get("options"), dict) else {}
             fixed: dict[str, Any] = {
@@ -84,8 +89,18 @@ class Account:
         else:
             fixed = dict.fromkeys([name for name in _CAPS if name in body] or ["max_tokens"], cap)
             fixed |= {} if self.upstream.provider else seed  # hosted APIs ignore a seed, or refuse it
-            fixed |= self.upstream.usage_fields if body.get("stream") else {}
+            fixed |= self._usage_fields if body.get("stream") else {}
         return Call({**body, "model": self.upstream.model, **fixed}, prompt, expected, bool(exact), cap)
+
+    def try_again_after(self, fault: Fault) -> bool:
+        """Notes the server's refusal. A 4xx before any answer is the set-up's fault, and so no result."""
+        if self._usage_fields and Option.STREAM_USAGE.is_refused_by(fault, self.upstream.model):
+            self._usage_fields = {}
+            return True
+        never_answered = not (self.usage.requests or fault.overflow or fault.filtered) and fault.status < 500
+        if never_answered or fault.status in _OUTAGES:
+            self.outage = self.upstream.transport.presentable(fault)
+        return False
 
     def settle(self, call: Call) -> None:
         """For a request that the server worked on, however it ended."""

@@ -14,13 +14,12 @@ import httpx
 
 from orbit.bench.metering.account import Account, Call
 from orbit.models.dialects import Dialect, Ollama, OpenAI
-from orbit.models.faults import Fault, Unreachable
+from orbit.models.faults import Fault, Unreachable, http_fault
 from orbit.models.loose import dig, list_at
 from orbit.models.transport import LARGEST_MESSAGE, Deadline
 
 _FREE = ("/tokenize", "/detokenize", "/apply-template", "/api/show")
 """With the pages that are fetched, all that passes uncounted. So no harness can pull or delete a model."""
-_OUTAGES = (401, 402, 403, 408, 429, 502, 503, 504)
 _SPENT = 401
 """The one status that no client tries again."""
 
@@ -123,27 +122,31 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _complete(self, body: dict[str, Any], *, is_ollamas: bool) -> None:
         account = self.server.account
+        dialect = Ollama("", "", 0, None) if is_ollamas else OpenAI("", "")
+        wants_usage = is_ollamas or bool(dig(body, "stream_options", "include_usage"))
         with account.turn:
-            if self.server.is_closing:
-                return None
-            if (call := account.admit(body, is_ollamas=is_ollamas)) is None:
-                return self._refuse(_SPENT, f"This task's budget of {account.budget:,} tokens is spent.")
-            dialect = Ollama("", "", 0, None) if is_ollamas else OpenAI("", "")
-            wants_usage = is_ollamas or bool(dig(body, "stream_options", "include_usage"))
-            was_worked_on, account.outage = True, ""
-            try:
-                with self._exchange(call.body) as response:
-                    if response.is_success:
-                        return self._send(response, _metered(response, call, dialect, wants_usage))
-                    was_worked_on, said = False, response.read()
-                    if response.status_code in _OUTAGES:
-                        account.outage = f"it answers {response.status_code}"
+            while not (self._has_begun or self.server.is_closing):
+                if call := account.admit(body, is_ollamas=is_ollamas):
+                    self._relay(call, dialect, wants_usage)
+                else:
+                    self._refuse(_SPENT, f"This task's budget of {account.budget:,} tokens is spent.")
+
+    def _relay(self, call: Call, dialect: Dialect, wants_usage: bool) -> None:
+        """Answers the harness, unless the server refused only what the proxy added."""
+        account, was_worked_on = self.server.account, True
+        try:
+            with self._exchange(call.body) as response:
+                if response.is_success:
+                    self._send(response, _metered(response, call, dialect, wants_usage))
+                    return
+                was_worked_on, said = False, response.read()
+                if not account.try_again_after(http_fault(response.status_code, response.text, "")):
                     self._send(response, iter([said]))
-            except Fault as fault:
-                was_worked_on &= not isinstance(fault, Unreachable)
-            finally:
-                if was_worked_on:
-                    account.settle(call)
+        except Fault as fault:
+            was_worked_on &= not isinstance(fault, Unreachable)
+        finally:
+            if was_worked_on:
+                account.settle(call)
 
     @contextlib.contextmanager
     def _exchange(self, body: dict[str, Any] | None) -> Iterator[httpx.Response]:

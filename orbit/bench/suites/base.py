@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orbit.bench.task import Task
+from orbit.executor.prompts import fenced
 from orbit.planner.plan import Plan
 from orbit.planner.planning import load_plan
 
@@ -17,6 +18,11 @@ class Listed:
     id: str
     load: Callable[[Path], Task]
     """Given a folder that does not exist, for the files that it has to make."""
+
+
+def starting_from(stub: str) -> str:
+    """For the purpose of a file whose stub cannot be its interface."""
+    return f"Start from this, and keep its names:\n{fenced(stub, 'python')}"
 
 
 def planned(folder: Path, spec: Mapping[str, object], files: Mapping[str, bytes]) -> Plan:

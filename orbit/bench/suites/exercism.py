@@ -10,9 +10,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from orbit.bench.suites.base import Listed, planned
+from orbit.bench.suites.base import Listed, planned, starting_from
 from orbit.bench.task import Task
-from orbit.executor.prompts import fenced
 from orbit.spec.values import InnerPath
 from orbit.validation import explain, refusal
 
@@ -53,7 +52,7 @@ def _load(exercise: Path, folder: Path) -> Task:
     entries = [
         {
             "path": path,
-            "purpose": f"{instructions}\n\nStart from this, and keep its names:\n{fenced(stub, 'python')}",
+            "purpose": f"{instructions}\n\n{starting_from(stub)}",
             "exports": _names(stub),
             "tests": tests,
         }

@@ -1,6 +1,7 @@
 """JSON Lines, plain or gzipped: HumanEval's own format, or a skeleton with a file of tests."""
 
 import gzip
+import io
 import json
 import keyword
 import zlib
@@ -10,12 +11,13 @@ from typing import Annotated, Self
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from orbit.bench.suites.base import Listed, planned
-from orbit.bench.task import Task, task_of
+from orbit.bench.suites.base import Listed, planned, starting_from
+from orbit.bench.task import Task
+from orbit.planner.plan import Plan
 from orbit.validation import explain, refusal
 
 _Text = Annotated[str, Field(pattern=r"\S")]
-_TESTS, _HOLDOUT = "test_solution.py", "test_holdout.py"
+_CODE, _TESTS, _HOLDOUT = "solution.py", "test_solution.py", "test_holdout.py"
 
 
 class _Line(BaseModel):
@@ -41,8 +43,8 @@ class _Line(BaseModel):
     def as_tests(self, code: str) -> bytes:
         if not self.entry_point:
             return code.encode()
-        call = f"def test_check():\n    check(solution.{self.entry_point})\n"
-        return f"import solution\nfrom solution import *\n\n{code}\n\n{call}".encode()
+        imports = f"from solution import *\nfrom solution import {self.entry_point} as _candidate\n"
+        return f"{imports}\n{code}\n\ndef test_check():\n    check(_candidate)\n".encode()
 
 
 def listing(suite: Path) -> list[Listed]:
@@ -50,7 +52,7 @@ def listing(suite: Path) -> list[Listed]:
         return []
     lines: dict[str, _Line] = {}
     problems = []
-    for number, text in enumerate(_text(suite).split("\n"), start=1):
+    for number, text in enumerate(io.StringIO(_text(suite), newline=None), start=1):
         try:
             if (
                 text.strip()
@@ -75,7 +77,14 @@ def _text(suite: Path) -> str:
 
 def _load(line: _Line, folder: Path) -> Task:
     holdout = {_HOLDOUT: line.as_tests(line.holdout)} if line.holdout else {}
-    # Many of HumanEval's examples are not valid doctests, and only its tests decide.
-    file = {"path": "solution.py", "interface": line.prompt, "tests": [_TESTS], "doctests": False}
-    spec = {"name": "solution", "files": [file], "holdout_tests": list(holdout)}
-    return task_of(line.task_id, planned(folder, spec, {_TESTS: line.as_tests(line.test), **holdout}))
+    tests = {_TESTS: line.as_tests(line.test), **holdout}
+
+    def plan_with(**fields: str) -> Plan:
+        # Many of HumanEval's examples are not valid doctests, and only its tests decide.
+        file = {"path": _CODE, "tests": [_TESTS], "doctests": False, **fields}
+        return planned(folder, {"name": "solution", "files": [file], "holdout_tests": list(holdout)}, tests)
+
+    plan = plan_with(interface=line.prompt)
+    if not plan.tasks[_CODE].contract.holes:  # the prompt stops inside a body that it has begun
+        plan = plan_with(purpose=starting_from(line.prompt))
+    return Task(line.task_id, plan, {_CODE: line.prompt.encode()}, {_CODE: ""})
