@@ -156,7 +156,9 @@ def _parts(question: Question, cut: _Cut) -> Parts:
         everything=len(asked) == len(task.contract.holes),
         feedback=list(_feedback(question, cut, view)),
         guidance=replace(guidance, hints=guidance.hints[-cut.hints :] if cut.hints else ()),
-        is_test=task.is_test and PurePosixPath(task.path).name != "conftest.py",
+        is_test=task.is_test
+        and task.contract.language == "python"
+        and PurePosixPath(task.path).name != "conftest.py",
         present=[hole for hole in question.asked if hole.id in originals] if question.is_edit else None,
     )
 
