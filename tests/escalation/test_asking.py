@@ -1,5 +1,7 @@
 """What is taken from a reply."""
 
+import pytest
+
 from tests.support.shop import HALVE, PRICE
 
 OLD = "def first(x):\n    return x\n\n\ndef second(x):\n    return x\n"
@@ -13,6 +15,7 @@ def edit(project, replies, names):
     return project.build()
 
 
+@pytest.mark.slow
 def test_an_edit_takes_only_what_was_asked_for_and_not_the_old_code(project):
     built = edit(project, [OLD, OLD.replace("return x", "return x + 1")], ["first"])
     assert (built.code, project.read("old.py")) == (0, OLD.replace("return x", "return x + 1", 1))
@@ -24,6 +27,7 @@ def test_one_of_two_named_functions_may_stay_as_it_is(project):
     assert (built.code, len(built.requests)) == (0, 1)
 
 
+@pytest.mark.slow
 def test_mends_can_be_turned_off(project):
     project.add("price.py", PRICE, "def double(cents):\n    return math.floor(cents * 2)\n" + HALVE)
     project.write("orbit.toml", "[executor]\nmends = false\n")

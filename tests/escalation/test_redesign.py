@@ -104,6 +104,7 @@ def test_an_unusable_split_is_skipped_with_the_reason(climb, design, reason):
     assert reason in line
 
 
+@pytest.mark.slow
 def test_an_unusable_design_falls_to_the_local_model_and_is_not_bought_again(climb):
     climb.only("L2", roles=["advisor"])
     failed = climb.build()
@@ -217,6 +218,7 @@ def test_a_file_that_is_not_python_gets_its_split_as_an_outline(climb):
     assert "Hint: Read the numbers first.\n1. Each word" in built.requests[-1].prompt
 
 
+@pytest.mark.slow
 def test_a_split_and_a_replan_outlast_a_resume_and_are_made_once(climb):
     climb.only("L2", "L3")
     again = {**SPLIT, "approach": "Second thoughts."}

@@ -190,6 +190,7 @@ def test_no_piece_of_a_secret_reaches_the_advisor_or_the_memory(climb):
         assert "[masked]" in text and key[8:12] not in text and key[-6:] not in text
 
 
+@pytest.mark.slow
 def test_order_and_tries_are_settings(climb):
     climb.configure(
         "advisor", ladder='order = ["L0", "L1.7", "L1.0"]', tries='L0 = 2, "L1.7" = 2, "L1.0" = 1'
