@@ -91,11 +91,12 @@ def main() -> None:
             "a project's past failures": lambda: past_failures(log, f"p{skewed(50)}"),
         }
         for name, lookup in lookups.items():
+            started = time.process_time()
             times = [timed(lookup) for _ in range(LOOKUPS)]
+            busy = 1000 * (time.process_time() - started) / LOOKUPS
             median, high = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-            print(
-                f"{name}: median {median:.2f} ms (1/{scan / median:,.0f} of a pass), 95% under {high:.2f} ms"
-            )
+            print(f"{name}: median {median:.1f} ms, 95% under {high:.1f} ms, mean CPU time {busy:.1f} ms")
+            print(f"  {scan / median:,.0f} times as fast as a plain pass")
         print(f"{sum(found)} of {len(found)} searches found a fix")
 
 

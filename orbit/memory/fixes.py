@@ -17,8 +17,8 @@ _MISSES_ALLOWED = 2
 
 _FIXES = f"""
 SELECT json, subject = :subject AS is_own,
-    (SELECT count(*) FROM records WHERE recalled = found.fix AND helped) AS hits,
-    (SELECT count(*) FROM records WHERE recalled = found.fix AND NOT helped) AS misses
+    (SELECT count(*) FROM records WHERE recalled = found.fix AND helped = 1) AS hits,
+    (SELECT count(*) FROM records WHERE recalled = found.fix AND helped = 0) AS misses
 FROM records AS found WHERE line IN (
     SELECT * FROM (
         SELECT line FROM records WHERE fix IS NOT NULL AND signature = :signature AND subject = :subject
@@ -26,8 +26,7 @@ FROM records AS found WHERE line IN (
     UNION SELECT * FROM (
         SELECT line FROM records WHERE fix IS NOT NULL AND signature = :signature
         ORDER BY line DESC LIMIT :others)
-) AND misses < {_MISSES_ALLOWED} * (1 + hits)
-ORDER BY is_own DESC, (hits + 1.0) / (hits + misses + 2) DESC, line DESC
+) ORDER BY line DESC
 """
 
 
@@ -62,7 +61,8 @@ def offers(log: FailureLog, signature: str, subject: str, clues: Collection[str]
     one of `clues`, and only that part of it is offered.
     """
     wanted = {"signature": signature, "subject": subject, "others": _CANDIDATES if clues else 0}
-    for row in log.query(_FIXES, wanted):
+    rows = [row for row in log.query(_FIXES, wanted) if row["misses"] < _MISSES_ALLOWED * (1 + row["hits"])]
+    for row in sorted(rows, key=lambda row: (not row["is_own"], (row["misses"] + 1) / (row["hits"] + 1))):
         fix = Record.model_validate_json(row["json"]).fix
         assert fix
         hunks = [hunk for hunk in _hunks(fix.diff) if row["is_own"] or hunk.concerns(clues)]
