@@ -107,9 +107,9 @@ class MemorySettings(_Section):
 
     @field_validator("moves")
     @classmethod
-    def _can_begin(cls, moves: tuple[str, ...]) -> tuple[str, ...]:
-        if not {"whole", "function"} & set(moves):
-            raise ValueError('list "whole" or "function": feedback needs a first attempt.')
+    def _has_a_move(cls, moves: tuple[str, ...]) -> tuple[str, ...]:
+        if not moves:
+            raise ValueError("list at least one move.")
         return moves
 
 

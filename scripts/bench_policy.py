@@ -27,7 +27,7 @@ from unittest.mock import patch
 
 from orbit.controller.build import build
 from orbit.controller.options import BuildOptions
-from orbit.models.base import Model, Reply, Request, Usage
+from orbit.models.base import Meter, Model, Reply, Request, Usage
 from orbit.models.connect import connect
 from orbit.settings import LadderSettings, MemorySettings, Models, ModelSettings, SandboxSettings, Settings
 from orbit.text import digest
@@ -65,14 +65,17 @@ class Recorder:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._real, name)
 
-    def complete(self, request: Request) -> Reply:
+    def complete(self, request: Request, meter: Meter) -> Reply:
         question = digest(request.system, request.user, request.prefill, f"{request.temperature:.2f}")
         self._sent[question] += 1
         key = f"{question}.{self._sent[question]}"
         if key not in self._replies:
             self._replies[key] = asdict(self._real.complete(request))
             append_row(self._path, {"key": key, "reply": self._replies[key]})
-        return Reply(**{**self._replies[key], "usage": Usage(**self._replies[key]["usage"])})
+        usage = Usage(**self._replies[key]["usage"])
+        meter.reserve(usage.prompt_tokens, request.max_tokens, 0)
+        meter.settle(usage, None)
+        return Reply(**{**self._replies[key], "usage": usage})
 
     def close(self) -> None:
         """A build has ended. The next one starts its count again, and needs the model."""

@@ -40,7 +40,7 @@ def test_flags_beat_variables_beat_the_project_beats_the_user(monkeypatch):
         ("[ladder.tries]\nL1.6 = 4", 'ladder.tries: "L1.6" is no level. The levels are L0, L1.0,'),
         ("[ladder.tries]\nL1.0 = -1", "ladder.tries.L1.0: Input should be greater than or equal to 0"),
         ('[ladder]\norder = ["L0", "L0"]', "L0 is listed twice"),
-        ("[memory]\nmoves = []", 'list "whole" or "function"'),
+        ("[memory]\nmoves = []", "list at least one move"),
         ("[budget]\nmax_cost = 1", 'Did you mean "max_cost_usd"?'),
         ("[budget]\nmax_cost_usd = inf", "budget.max_cost_usd: Input should be a finite number"),
         ("[models.advisor]\nprice = { input = 1 }", "models.advisor.price.output: this key is required"),
