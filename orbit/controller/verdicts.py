@@ -53,7 +53,12 @@ class Verdicts:
         return [need for need in needs if need in self._blocked or need in self._board.defeats]
 
     def _unsettled(self, owner: str) -> bool:
-        findings = distinct(self._board.findings, self._board.gate(owner))
+        """A model's test file also waits while its own tests fail, as either side may be wrong."""
+        board = self._board
+        findings = distinct(board.findings, board.gate(owner))
+        if owner in board.written_tests:
+            met = distinct(board.findings, board.findings.meeting([owner]))
+            findings += [test for test in met if board.written_in(test) == owner]
         return any(found.undecided or found.failed for found in findings)
 
     def _passing_tests_of(self, path: str) -> list[Finding]:

@@ -1,6 +1,6 @@
 """Tests that a model wrote. They must be able to fail, and unlike the user's they may be wrong."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection
 
 from orbit.contract.base import HoleId
@@ -25,7 +25,7 @@ class WrittenTests:
         self._board = site.board
         self._trials = trials
         self._has_rounds = has_rounds
-        self._doubted: defaultdict[str, set[str]] = defaultdict(set)
+        self._doubted: Counter[str] = Counter()
 
     async def examine(self, owner: str) -> bool:
         """Vet a test file, or reopen one that is to blame for this gate. False if neither was due."""
@@ -66,12 +66,11 @@ class WrittenTests:
             return ""
         if is_own_mistake(board, failure):
             return f"{name} fails by a mistake of its own:\n{failure.result.message}"
-        digest, doubted = board.sources.versions[path].digest, self._doubted[path]
-        if digest in doubted or len(doubted) >= _MOST_REWRITES:
+        if self._doubted[path] >= _MOST_REWRITES:
             return ""
         if self._trials.solutions_that_fail(owner, failure) < SOLUTIONS_TO_DOUBT:
             return ""
-        doubted.add(digest)
+        self._doubted[path] += 1
         # What the code returned is left out, or the new test would simply expect that.
         return f"Several different solutions all fail {name}. Assert only what the docstrings state."
 
@@ -83,7 +82,9 @@ class WrittenTests:
         self._site.emit(Step(path, f"to be rewritten: {reason.splitlines()[0]}", reason, "verdict"))
         self._site.fills.shelve(dropped.values())
         await self._trials.put(path, generated(version.contract, kept))
-        board.rejected.update({hole: Feedback.on(fill, reason) for hole, fill in dropped.items()})
+        afresh = self._doubted[path] >= _MOST_REWRITES  # shown its old tests, a model tends to copy them
+        for hole, fill in dropped.items():
+            board.rejected[hole] = Feedback.on(None if afresh else fill, reason)
 
 
 def is_own_mistake(board: Board, failure: Finding) -> bool:

@@ -51,6 +51,15 @@ def test_a_test_that_several_solutions_fail_is_rewritten(project):
     assert outcome.code == 0
 
 
+def test_a_test_that_stays_wrong_is_not_rewritten_for_ever_and_nothing_is_called_built(project):
+    project.write("orbit.toml", '[ladder]\norder = ["L0", "L1.0"]\ntries = { "L1.0" = 3 }')
+    outcome = with_generated_test(project, RIGHT, WRONG)
+    _, shown, afresh = (seen.prompt for seen in outcome.requests if seen.task == "tests/test_calc.py")
+    assert ("== 3" in shown, "== 3" in afresh) == (True, False)
+    assert outcome.states == {"calc.py": "failed", "tests/test_calc.py": "blocked"}
+    assert "tests/test_calc.py: built" not in outcome.stderr
+
+
 def test_a_users_test_is_never_rewritten(project):
     project.add("calc.py", HALF, RIGHT, WRONG)
     outcome = project.build("--max-attempts", "5")
