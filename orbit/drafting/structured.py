@@ -21,6 +21,7 @@ T = TypeVar("T", bound=BaseModel)
 _SCHEMA = "\n\nReply with one JSON object that fits this schema:\n{schema}"
 _EARLIER = "\n\nYour last answer:\n{answer}"
 _AGAIN = "\n\nYour last answer cannot be used:\n{problems}\nAnswer again in full, with that put right."
+_NO_OBJECT = "The answer holds no JSON object with the keys that were asked for."
 _MOST_PROBLEMS = 6
 
 
@@ -74,7 +75,9 @@ async def ask(
             except ValidationError as error:
                 spell = True
                 problems = [
-                    f"{'.'.join(map(str, item['loc'])) or 'The answer'}: {item['msg']}."
+                    f"{'.'.join(map(str, item['loc']))}: {item['msg']}."
+                    if item["loc"] or item["input"]
+                    else _NO_OBJECT
                     for item in error.errors()
                 ]
             else:
