@@ -121,7 +121,7 @@ class _Runner:
             solved_at=None if late else solved_at,
             passes_tests=score.passes_tests,
             failure="it passed only beyond the budget" if late else mask(score.failure),
-            ending="time" if ending.timed_out else "budget" if account.refused.is_set() else "finished",
+            ending="time" if ending.timed_out else "budget" if account.refusals else "finished",
             usage=account.usage,
             cloud=ending.cloud,
             seconds=round(seconds, 2),

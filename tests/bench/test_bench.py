@@ -7,7 +7,7 @@ import pytest
 from orbit.bench.harnesses.processes import can_confine
 from tests.support.benching import agent, bench, line, number_in, right, runs, write_suite
 from tests.support.project import fenced
-from tests.support.server import Fail, Say, in_turn
+from tests.support.server import MODEL, Fail, Raw, Say, in_turn
 from tests.support.wire import pages
 
 confined = pytest.mark.skipif(not can_confine(), reason="needs user namespaces")
@@ -140,6 +140,19 @@ def test_a_command_that_hangs_is_ended(project, flags):
     assert runs(project)[0]["ending"] == "time" and ("can reach your files" in done.stderr) == bool(flags)
 
 
+def test_a_command_that_keeps_asking_past_its_budget_is_ended(project):
+    write_suite(project, line(2))
+    code = """
+        while True:
+            try:
+                ask("again")
+            except OSError:
+                pass
+    """
+    done = bench(project, agent(project, code), "--harness=agent", "--budget=1", "--unconfined")
+    assert runs(project)[0]["ending"] == "budget" and not done.requests
+
+
 def test_a_command_that_cannot_start_is_no_result(project):
     write_suite(project, line(2))
     done = bench(project, agent(project, "sys.exit('not_installed')"), "--harness=agent", "--unconfined")
@@ -176,7 +189,11 @@ def test_the_real_peers(project, name, variable, kind):
     command = f"cat > solution.py <<'EOF'\n{right(2)}EOF"
     text = f"solution.py\n```\n{right(2)}```" if name == "aider" else f"```mswea_bash_command\n{command}\n```"
     project.server.pages = pages(kind, 16384)
-    project.server.answer = lambda _: Say(text, usage=(1500, 100))
+    reply = {"model": MODEL, "message": {"role": "assistant", "content": text}, "done": True}
+    native = Raw(
+        [json.dumps({**reply, "prompt_eval_count": 1500, "eval_count": 100}) + "\n"], "application/json"
+    )
+    project.server.answer = lambda _: native if kind == "ollama" else Say(text, usage=(1500, 100))
     done = bench(project, f"--harness={name}", f"--program={name}={os.environ[variable]}", "--budget=2000")
     assert [run["solved_at"] for run in runs(project)] == [1600], done.stderr
     assert done.requests[0].path == ("/api/chat" if kind == "ollama" else "/v1/chat/completions")

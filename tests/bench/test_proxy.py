@@ -99,7 +99,7 @@ def test_the_budget_caps_each_reply_and_then_refuses():
     assert [answer.status_code for answer in answers] == [200, 200, 401]
     assert server.requests[0].body["max_tokens"] == 20
     assert 16 <= server.requests[1].body["max_completion_tokens"] < 55
-    assert "budget of 100 tokens is spent" in answers[2].text and proxy.account.refused.is_set()
+    assert "budget of 100 tokens is spent" in answers[2].text and proxy.account.refusals == 1
 
 
 def test_llama_counts_the_prompt_before_it_is_sent():

@@ -18,7 +18,7 @@ from orbit.verify.jail.policy import Policy
 from orbit.verify.sandbox import SYSTEM, Means, warden_command
 
 GRACE_S = 30
-"""For a harness to finish what needs no model, once the budget is spent or it is told to stop."""
+"""For a harness to clear up once it is told to stop."""
 _IN_FOLDER = 'cd "$0" && "$@" </dev/null >&2; echo "$?"'
 
 
@@ -127,10 +127,7 @@ def _in_background(wait: Callable[[], object]) -> threading.Event:
 
 def _wait(ended: threading.Event, trial: Trial) -> bool:
     """False if the time ran out. A harness that keeps asking after its budget is spent is not waited for."""
-    while not ended.wait(0.1):
+    while not ended.wait(0.1) and trial.proxy.account.refusals < 2:
         if time.monotonic() >= trial.deadline:
             return False
-        if trial.proxy.account.refused.is_set():
-            ended.wait(GRACE_S)
-            break
     return True

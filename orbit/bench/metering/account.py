@@ -53,7 +53,7 @@ class Account:
         self.usage = Usage()
         self.first_asked: float | None = None
         """By `time.monotonic`; also if that request was refused or failed."""
-        self.refused = threading.Event()
+        self.refusals = 0
         self.outage = ""
         """Why the latest request failed, if that was the server's fault and not the harness's."""
         self.calls: list[tuple[Call, Usage]] = []
@@ -73,7 +73,7 @@ class Account:
         expected = exact or self._counter.likely(prompt) + _TOKENS_A_MESSAGE * len(list_at(body, "messages"))
         room = self.budget - self.usage.tokens - expected
         if room < LEAST_REPLY:
-            self.refused.set()
+            self.refusals += 1
             return None
         # Some servers refuse a cap that the window cannot hold.
         free = max(self.upstream.window - (exact or self._counter.worst(prompt)), LEAST_REPLY)

@@ -21,7 +21,7 @@ from orbit.models.transport import LARGEST_MESSAGE, Deadline
 _FREE = ("/tokenize", "/detokenize", "/apply-template", "/api/show")
 """With the pages that are fetched, all that passes uncounted. So no harness can pull or delete a model."""
 _SPENT = 401
-"""The one status that no client tries again."""
+"""The status that fewest clients try again."""
 
 
 class Proxy(ThreadingHTTPServer):
