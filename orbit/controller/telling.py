@@ -27,9 +27,19 @@ class Telling:
             item = board.rejected.get(hole)
             if hole in reopen.failures and not (item and item.code):
                 item = Feedback.on(version.fills[hole], reopen.failures[hole].result.message)
+            elif hole in version.contract.originals and (asked := self._asked_by_tests(hole, item)):
+                item = asked
             if item is not None:
                 feedback[hole] = item
         return feedback
+
+    def _asked_by_tests(self, hole: HoleId, refusal: Feedback | None) -> Feedback | None:
+        """An edit that is still to be made is shown a failing test: it says exactly what is wanted."""
+        failures = [test for test in self._board.failures(hole.path) if hole in test.touched]
+        if not failures or hole not in self._board.open_holes(hole.path):
+            return None
+        errors = [*([refusal.error] if refusal else []), failures[0].result.message]
+        return Feedback(refusal.code if refusal else "", "\n".join(errors))
 
     def to_show(
         self, path: str, feedback: dict[HoleId, Feedback], approach: Approach, move: Move

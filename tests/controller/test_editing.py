@@ -12,6 +12,7 @@ def test_an_edit_is_made_once_and_rolled_back_to_the_byte(repo):
     first = build(repo)
     assert (first.code, first.states) == (0, {"shop/money.py": "built"})
     assert first.asked == [("shop/money.py", "show")]
+    assert "show(-150) == '-1.50'" in first.requests[0].prompt
     assert money(repo) == CHANGED.replace("\n", "\r\n")
     assert file.stat().st_mode & 0o777 == 0o750
 
