@@ -19,7 +19,7 @@ from orbit.controller.site import Site
 from orbit.controller.triage import GiveUp, Reopen, Triage
 from orbit.controller.trials import Trials
 from orbit.controller.written_tests import WrittenTests
-from orbit.events import Step
+from orbit.events import StateChanged, Step
 from orbit.memory.log import FailureLog
 from orbit.scheduler import Scheduler
 from orbit.summary import State
@@ -104,6 +104,7 @@ class Loop:
         try:
             while True:
                 for path in self._next_files(scheduler, set(running.values())):
+                    self._emit(StateChanged(path, State.PENDING))  # whatever an earlier run made of it
                     running[asyncio.create_task(self._settle(path))] = path
                 if not running:
                     return

@@ -11,7 +11,13 @@ from pathlib import Path
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
-    ["orbit.cli.main", "orbit.controller.build", "orbit.models.connect", "orbit.contract.python.harvest"]
+    [
+        f"orbit.{module}"
+        for module in (
+            *("cli.main", "cli.views", "controller.arguments", "drafting.draft", "models.connect"),
+            *("contract.python.harvest", "contract.python.edit.contract", "report.data", "report.stored"),
+        )
+    ]
 )
 
 
