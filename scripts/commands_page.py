@@ -42,13 +42,19 @@ def _leaves(context: Any) -> Iterator[Any]:
 
 def _section(context: Any) -> Iterator[str]:
     command = context.command
-    usage = " ".join([context.command_path, *(p.strip("{}") for p in command.collect_usage_pieces(context))])
+    usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
+    usage = re.sub(r"[{}]", "", usage)
     yield f"\n## {context.command_path}\n\n```\n{usage}\n```\n\n{command.help}"
     if records := [record for parameter in command.params if (record := parameter.get_help_record(context))]:
         yield "\n| Argument | Meaning |\n|---|---|"
         for name, meaning in records:
             untyped = name if name.startswith("-") else name.split()[0]
-            yield f"| `{_cell(untyped)}` | {_cell(meaning.replace('[x>=', '[at least '))} |"
+            yield f"| `{_cell(untyped)}` | {_cell(_ranges_in_words(meaning))} |"
+
+
+def _ranges_in_words(meaning: str) -> str:
+    """An upper bound of many digits only guards SQLite's integers."""
+    return re.sub(r"(\d+)<=x<=\d{10,}", r"at least \1", meaning).replace("x>=", "at least ")
 
 
 def _cell(text: str) -> str:

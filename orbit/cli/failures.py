@@ -15,9 +15,7 @@ _SHOWN = 20
 def failures(
     line: Annotated[
         int | None,
-        typer.Argument(
-            metavar="[LINE]", min=1, max=2**62, help="Show the record on this line, with its fix."
-        ),
+        typer.Argument(metavar="LINE", min=1, max=2**62, help="Show the record on this line, with its fix."),
     ] = None,
     failure_db: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The log: failure_db/failure_db.jsonl by default.")
@@ -25,7 +23,9 @@ def failures(
     project: Annotated[str | None, typer.Option(metavar="NAME", help="Only builds of this spec.")] = None,
     task: Annotated[str | None, typer.Option(metavar="PATH", help="Only this file; * is a wildcard.")] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Only this model.")] = None,
-    level: Annotated[str | None, typer.Option("--level", help="Only this level, such as L1.0.")] = None,
+    level: Annotated[
+        str | None, typer.Option("--level", metavar="LEVEL", help="Only this level, such as L1.0.")
+    ] = None,
     stage: Annotated[
         Literal["contract", "tests", "holdout"] | None, typer.Option(help="Only what this stage found.")
     ] = None,

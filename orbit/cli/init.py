@@ -17,7 +17,7 @@ _SMALL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 def init(
     sentence: Annotated[
-        str | None, typer.Argument(metavar="[SENTENCE]", help="What to build. Without it, an example.")
+        str | None, typer.Argument(metavar="SENTENCE", help="What to build. Without it, an example.")
     ] = None,
     folder: Annotated[Path, typer.Option("--dir", metavar="DIR", help="Where to write the spec.")] = Path(),
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="The project's name.")] = None,

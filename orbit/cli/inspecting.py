@@ -14,7 +14,7 @@ from orbit.text import suggestion
 
 def log(
     task: Annotated[
-        str | None, typer.Argument(metavar="[TASK]", help="A file, as the spec names it. With none, a list.")
+        str | None, typer.Argument(metavar="TASK", help="A file, as the spec names it. With none, a list.")
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The output folder.")] = None,
     project: Annotated[

@@ -23,20 +23,19 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 def import_(
     sources: Annotated[
         list[str],
-        typer.Argument(
-            metavar="SOURCE...", help="Posts.xml, its .7z, a JSONL file, or - for standard input."
-        ),
+        typer.Argument(metavar="SOURCE", help="Posts.xml, its .7z, a JSONL file, or - for standard input."),
     ],
     kb: Kb,
     site: Annotated[
         str, typer.Option(metavar="HOST", help="The site that a dump is from, for its links.")
     ] = "stackoverflow.com",
     tag: Annotated[
-        list[str] | None, typer.Option(help="Keep only questions with this tag. Repeat it to allow several.")
+        list[str] | None,
+        typer.Option(metavar="TAG", help="Keep only questions with this tag. Repeat it to allow several."),
     ] = None,
-    min_score: Annotated[int, typer.Option(help="Pass over answers that score less.")] = 0,
+    min_score: Annotated[int, typer.Option(metavar="N", help="Pass over answers that score less.")] = 0,
     min_question_score: Annotated[
-        int | None, typer.Option(help="Pass over questions that score less.")
+        int | None, typer.Option(metavar="N", help="Pass over questions that score less.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -70,11 +69,16 @@ def import_(
 @app.command(context_settings={"ignore_unknown_options": True})
 def search(
     text: Annotated[
-        str, typer.Argument(help="An error message, a traceback or an API name; - reads standard input.")
+        str,
+        typer.Argument(
+            metavar="TEXT", help="An error message, a traceback or an API name; - reads standard input."
+        ),
     ],
     kb: Kb,
-    limit: Annotated[int, typer.Option(min=1, help="The most results to show.")] = 3,
-    max_tokens: Annotated[int, typer.Option(min=50, help="The budget for all results together.")] = 600,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, help="The most results to show.")] = 3,
+    max_tokens: Annotated[
+        int, typer.Option(metavar="N", min=50, help="The budget for all results together.")
+    ] = 600,
     as_json: Json = False,
 ) -> None:
     """Show the answers that fit, best first, or nothing."""

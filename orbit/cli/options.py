@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Spec = Annotated[Path, typer.Argument(metavar="SPEC", help="The spec.json file.")]
 Folder = Annotated[
-    Path | None, typer.Argument(metavar="[DIR]", help="The output folder, if there is more than one.")
+    Path | None, typer.Argument(metavar="DIR", help="The output folder, if there is more than one.")
 ]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help='The output folder: "base", or build/NAME.')]
 BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="The model server's address.")]

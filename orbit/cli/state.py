@@ -58,7 +58,7 @@ def status(folder: shared.Folder = None, json: shared.Json = False) -> None:
 
 def rollback(
     path: Annotated[
-        str | None, typer.Argument(metavar="[PATH]", help="One file, as the spec names it.")
+        str | None, typer.Argument(metavar="PATH", help="One file, as the spec names it.")
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The output folder.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Also undo files that you changed since.")] = False,
