@@ -4,6 +4,7 @@ python3 scripts/run.py orbit build specs/quickstart/spec.json
 python3 scripts/run.py pytest
 """
 
+import compileall
 import hashlib
 import os
 import shutil
@@ -29,6 +30,7 @@ def set_up() -> None:
     done = subprocess.run(install, cwd=ROOT, capture_output=True, text=True, errors="replace")
     if done.returncode:
         sys.exit(f"{done.stderr}\npip could not install ORBIT. Mend the cause above and run this again.")
+    compileall.compile_dir(ROOT / "orbit", quiet=2)  # as pip does for an install that is not editable
     stamp.write_text(wanted)
 
 

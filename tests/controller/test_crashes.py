@@ -10,6 +10,8 @@ from orbit.store.database import FORMAT_VERSION
 from tests.support.server import Fail
 from tests.support.shop import TOTAL, stock
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def stalled(project):

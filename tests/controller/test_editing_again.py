@@ -4,6 +4,8 @@ import pytest
 
 from tests.controller.repo import ALWAYS_SIGNED, CHANGED, MONEY, SIGNED, ask, build, money
 
+pytestmark = pytest.mark.slow
+
 BY_HAND = CHANGED.replace("'-' * (cents < 0)", "('-' if cents < 0 else '')")
 RATE = "def rate():\n    return 1\n"
 NEW_RATE = "def rate():\n    return 2\n"
@@ -42,7 +44,6 @@ def test_a_file_that_needed_no_change_needs_none_in_the_next_build(repo):
     assert (again.code, again.requests) == (0, [])
 
 
-@pytest.mark.slow
 def test_a_function_that_the_user_put_back_stays(repo):
     ask(repo, CHANGED.replace("cents * 2", "cents + cents"), edit=["show", "double"])
     assert build(repo).code == 0
@@ -50,7 +51,6 @@ def test_a_function_that_the_user_put_back_stays(repo):
     assert (build(repo).code, money(repo)) == (0, CHANGED)
 
 
-@pytest.mark.slow
 def test_a_change_after_a_rollback_is_not_taken_for_the_edit(repo):
     (repo.folder / "tests/test_negative.py").unlink()
     ask(repo, SIGNED, tests=["tests/test_money.py"], edit=["show"])
@@ -60,7 +60,6 @@ def test_a_change_after_a_rollback_is_not_taken_for_the_edit(repo):
     assert (build(repo).code, money(repo)) == (0, CHANGED)
 
 
-@pytest.mark.slow
 def test_a_failed_retry_leaves_the_applied_edit_and_the_next_hint_is_heard(repo):
     build(repo)
     repo.replies["shop/money.py"] = ALWAYS_SIGNED
@@ -74,7 +73,6 @@ def test_a_failed_retry_leaves_the_applied_edit_and_the_next_hint_is_heard(repo)
     assert (repo.orbit(*retry).code, money(repo)) == (0, BY_HAND)
 
 
-@pytest.mark.slow
 def test_a_hint_can_say_where_to_change(repo):
     ask(repo, SIGNED, tests=["tests/test_money.py"], purpose="Improve it.")
     assert build(repo).code == 1
@@ -94,7 +92,6 @@ def test_a_file_saved_during_the_build_holds_back_the_others(repo):
     assert (repo.folder / "shop/rate.py").read_text() == RATE + "# mine\n"
 
 
-@pytest.mark.slow
 def test_only_leaves_out_a_file_that_another_spec_built(repo):
     build(repo)
     repo.write(
@@ -107,7 +104,6 @@ def test_only_leaves_out_a_file_that_another_spec_built(repo):
     assert outcome.states == {"shop/money.py": "pending", "shop/rate.py": "built"}
 
 
-@pytest.mark.slow
 def test_a_copy_has_the_files_that_only_left_out(repo):
     with_rate(repo)
     assert build(repo, "--out", "out", "--only", "shop/rate.py").code == 0

@@ -7,6 +7,8 @@ import pytest
 from tests.support.project import fenced
 from tests.support.server import MODEL
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 
