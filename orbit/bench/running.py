@@ -1,13 +1,16 @@
-"""The bench's loop: every harness at one task, then the next task, so that it can stop at any time."""
+"""Runs a comparison: each turn behind a proxy of its own, scored and then stored."""
 
 import json
 import shutil
 import tempfile
+import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
+from queue import LifoQueue
 from urllib.parse import quote
 
 from orbit.bench import results
@@ -19,7 +22,8 @@ from orbit.bench.results import Conditions, Run
 from orbit.bench.scoring import Files, Judge, written_in
 from orbit.bench.suites import Selection, load_suite
 from orbit.bench.task import Task
-from orbit.errors import Unavailable, UsageError
+from orbit.bench.turns import Turn, played, turns
+from orbit.errors import Interrupted, Unavailable, UsageError
 from orbit.events import Emit, Notice
 from orbit.masking import mask
 from orbit.models.connect import connect
@@ -39,6 +43,7 @@ class Comparison:
     timeout_s: float
     python: Path | None = None
     redo: Sequence[str] = ()
+    jobs: int = 1
 
 
 def compare(comparison: Comparison, settings: Settings, emit: Emit) -> None:
@@ -60,21 +65,18 @@ def compare(comparison: Comparison, settings: Settings, emit: Emit) -> None:
             test_timeout_s=settings.sandbox.timeout_s,
         )
         stored.require(conditions, identities, {task.id: task.digest for task in tasks}, comparison.redo)
-        judge = stack.enter_context(closing(Judge(settings.sandbox, comparison.python, emit)))
-        runner = _Runner(comparison, settings, upstream, judge, identities, stored)
-        done, turns = {run.key for run in stored.runs}, list(_turns(tasks, comparison))
-        for number, (harness, task, seed) in enumerate(turns, start=1):
-            if (harness.name, task.id, seed) not in done:
-                emit(Notice(f"[{number}/{len(turns)}] {_described(runner.run(harness, task, seed))}"))
-
-
-def _turns(tasks: Sequence[Task], comparison: Comparison) -> Iterator[tuple[Harness, Task, int]]:
-    """The harnesses take turns to go first, since the later ones may find the server's cache warm."""
-    harnesses = comparison.harnesses
-    for seed in range(1, comparison.seeds + 1):
-        for number, task in enumerate(tasks):
-            for place in range(len(harnesses)):
-                yield harnesses[(number + place) % len(harnesses)], task, seed
+        jobs, judges, stopped = comparison.jobs, LifoQueue[Judge](), threading.Event()
+        for _ in range(jobs):
+            judges.put(stack.enter_context(closing(Judge(settings.sandbox, comparison.python, emit))))
+        runner = _Runner(comparison, settings, upstream, judges, identities, stored, stopped)
+        pool = stack.enter_context(ThreadPoolExecutor(jobs))
+        stack.callback(stopped.set)
+        done = {run.key for run in stored.runs}
+        planned = list(turns(comparison.harnesses, tasks, comparison.seeds, jobs))
+        due = [turn for turn in planned if turn.key not in done]
+        for number, run in enumerate(played(due, runner.run, pool, jobs), len(planned) - len(due) + 1):
+            stored.add(run)
+            emit(Notice(f"[{number}/{len(planned)}] {_described(run)}"))
 
 
 @dataclass(frozen=True)
@@ -82,22 +84,33 @@ class _Runner:
     comparison: Comparison
     settings: Settings
     upstream: Upstream
-    judge: Judge
+    judges: LifoQueue[Judge]
+    """One for each job, so that no harness waits for another's tests."""
     identities: Mapping[str, str]
     stored: results.Results
+    stopped: threading.Event
 
-    def run(self, harness: Harness, task: Task, seed: int) -> Run:
+    def run(self, turn: Turn) -> Run:
+        judge = self.judges.get()
+        try:
+            return self._run(turn.harness, turn.task, turn.seed, judge)
+        finally:
+            self.judges.put(judge)
+
+    def _run(self, harness: Harness, task: Task, seed: int, judge: Judge) -> Run:
         account = Account(self.upstream, self.comparison.budget, f"{seed} {task.id}")
-        self.judge.environment(task)  # so that no harness's time includes installing it
+        judge.environment(task)  # so that no harness's time includes installing it
         earlier: list[tuple[int, Files]] = []
         with Proxy(account, self.settings.models.local.timeout_s) as proxy:
-            trial, began = self._trial(harness, task, seed, proxy), time.monotonic()
+            trial, began = self._trial(harness, task, seed, proxy, judge), time.monotonic()
             if harness.may_overrun:
                 account.before_each = lambda: earlier.append(
                     (account.usage.tokens, written_in(trial.work, task))
                 )
             ending = harness.run(trial)
             seconds = time.monotonic() - began
+        if self.stopped.is_set():
+            raise Interrupted("The bench was stopped.")
         _write_requests(trial.folder / "requests.jsonl", account)
         if account.outage:
             raise Unavailable(
@@ -109,10 +122,10 @@ class _Runner:
                 f"{harness.name} ended without asking the model. From {trial.log}:\n{mask(ending.broken)}"
             )
         written, spent = written_in(trial.work, task), account.usage.tokens + ending.cloud.usage.tokens
-        score = self.judge.score(task, written)
-        solved_at = self._since(task, [*earlier, (spent, written)]) if score.passes else None
+        score = judge.score(task, written)
+        solved_at = _since(judge, task, [*earlier, (spent, written)]) if score.passes else None
         late = solved_at is not None and solved_at > self.comparison.budget
-        run = Run(
+        return Run(
             harness=harness.name,
             task=task.id,
             seed=seed,
@@ -127,35 +140,33 @@ class _Runner:
             seconds=round(seconds, 2),
             first_request_s=account.first_asked and round(account.first_asked - began, 3),
         )
-        self.stored.add(run)
-        return run
 
-    def _trial(self, harness: Harness, task: Task, seed: int, proxy: Proxy) -> Trial:
+    def _trial(self, harness: Harness, task: Task, seed: int, proxy: Proxy, judge: Judge) -> Trial:
         """Memory is copied from the last recorded run, so that one which was cut short teaches nothing."""
         folder = self._folder(harness.name, task.id, seed)
         remove(folder)
         deadline, python = time.monotonic() + self.comparison.timeout_s, self.comparison.python
-        trial = Trial(
-            task, folder, folder / "memory.jsonl", proxy, self.judge, self.settings, python, deadline
-        )
+        memory = folder / "memory.jsonl"
+        trial = Trial(task, folder, memory, proxy, judge, self.settings, python, deadline, self.stopped)
         trial.work.mkdir(parents=True)
         before = [run.task for run in self.stored.runs if (run.harness, run.seed) == (harness.name, seed)]
-        if before and (memory := self._folder(harness.name, before[-1], seed) / trial.memory.name).exists():
-            shutil.copyfile(memory, trial.memory)
+        if before and (last := self._folder(harness.name, before[-1], seed) / memory.name).exists():
+            shutil.copyfile(last, memory)
         return trial
 
     def _folder(self, harness: str, task: str, seed: int) -> Path:
         name = quote(task, safe="").replace("%2F", "-").lstrip(".")[:100]
         return self.comparison.out.resolve() / "runs" / f"{name}-{digest(task)[:4]}" / f"{harness}-{seed}"
 
-    def _since(self, task: Task, states: Sequence[tuple[int, Files]]) -> int:
-        """The tokens from which on the files always passed, given that the last of these do."""
-        since, passing = states[-1]
-        for tokens, files in reversed(states[:-1]):
-            if files != passing and not self.judge.score(task, files).passes:
-                break
-            since, passing = tokens, files
-        return since
+
+def _since(judge: Judge, task: Task, states: Sequence[tuple[int, Files]]) -> int:
+    """The tokens from which on the files always passed, given that the last of these do."""
+    since, passing = states[-1]
+    for tokens, files in reversed(states[:-1]):
+        if files != passing and not judge.score(task, files).passes:
+            break
+        since, passing = tokens, files
+    return since
 
 
 def _write_requests(file: Path, account: Account) -> None:

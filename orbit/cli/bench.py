@@ -33,6 +33,9 @@ def bench(
     ] = 50_000,
     timeout: Annotated[float, typer.Option(metavar="SECONDS", min=0.001, help="For the same.")] = 3600,
     seeds: Annotated[int, typer.Option(metavar="N", min=1, help="Run each task with this many seeds.")] = 1,
+    jobs: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Runs at once, for a server with that many slots.")
+    ] = 1,
     every: Annotated[int, typer.Option(metavar="N", min=1, help="Take every Nth task.")] = 1,
     offset: Annotated[int, typer.Option(metavar="N", min=0, help="Skip this many tasks first.")] = 0,
     limit: Annotated[
@@ -75,7 +78,7 @@ def bench(
         selection = Selection(every, offset, limit, tuple(task or ()))
         python = python.absolute() if python and python.exists() else python
         comparison = Comparison(
-            suite, folder, harnesses, selection, seeds, budget, timeout, python, redo or ()
+            suite, folder, harnesses, selection, seeds, budget, timeout, python, redo or (), jobs
         )
         if unconfined:
             tell(

@@ -1,5 +1,7 @@
 """The shape of a harness, and all that one gets for a task."""
 
+import threading
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -29,6 +31,12 @@ class Trial:
     python: Path | None
     deadline: float
     """By `time.monotonic`."""
+    stopped: threading.Event
+    """The whole bench is ending."""
+
+    @property
+    def is_over(self) -> bool:
+        return self.stopped.is_set() or time.monotonic() >= self.deadline
 
     @property
     def box(self) -> Path:
@@ -78,6 +86,10 @@ class Harness(Protocol):
     @property
     def may_overrun(self) -> bool:
         """It may go on asking after its code passes, so its files are noted before each request."""
+
+    @property
+    def remembers(self) -> bool:
+        """It uses `Trial.memory`."""
 
     def identity(self, settings: Settings) -> str:
         """All that its results depend on. Raises an `OrbitError` if it cannot run here."""

@@ -3,9 +3,8 @@
 import os
 import re
 import threading
-import time
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +21,8 @@ from orbit.verify.base import Report
 
 FIRST_TEMPERATURE, LATER_TEMPERATURE = 0.2, 0.8
 _LEAST_ROOM = 512
+_KEY_IN_USE = threading.Lock()
+"""Runs side by side share one environment, and each proxy has a key of its own."""
 _BLOCK = re.compile(r"^(`{3,})[^\n`]*\n(.*?)(?:^\1|\Z)", re.DOTALL | re.MULTILINE)
 
 
@@ -31,21 +32,25 @@ class Baseline:
     opens_fence: bool
     """Starts the reply inside a code fence and stops at its end, so that no token goes on prose."""
     may_overrun = False
+    remembers = False
 
     def identity(self, settings: Settings) -> str:
         return digest(repr(self), *(Path(file).read_bytes() for file in (__file__, prompts.__file__)))
 
     def run(self, trial: Trial) -> Ending:
-        os.environ[KEY_VARIABLE] = trial.proxy.key
-        with closing(connect(trial.model, lambda _: None)) as model:
-            alarm = threading.Timer(trial.deadline - time.monotonic(), model.close)
-            alarm.start()
-            try:
-                with suppress(Unavailable, Interrupted, PromptTooLong):  # the account knows why
-                    self._resample(trial, model)
-            finally:
-                alarm.cancel()
-        return Ending(timed_out=time.monotonic() >= trial.deadline)
+        with _KEY_IN_USE:
+            os.environ[KEY_VARIABLE] = trial.proxy.key
+            model = connect(trial.model, lambda _: None)
+        ended = threading.Event()
+        closer = threading.Thread(target=_close_when_over, args=(model, trial, ended))
+        closer.start()
+        try:
+            with suppress(Unavailable, Interrupted, PromptTooLong):  # the account knows why
+                self._resample(trial, model)
+        finally:
+            ended.set()
+            closer.join()
+        return Ending(timed_out=trial.is_over)
 
     def _resample(self, trial: Trial, model: Model) -> None:
         task, files, samples = trial.task, dict(trial.task.start), Counter[str]()
@@ -82,6 +87,12 @@ class Baseline:
         reply = model.complete(request)
         text = reply.prefill + reply.text
         return max((found[2] for found in _BLOCK.finditer(text)), key=len, default=text).encode()
+
+
+def _close_when_over(model: Model, trial: Trial, ended: threading.Event) -> None:
+    while not (ended.wait(0.1) or trial.is_over):
+        pass
+    model.close()
 
 
 def _suspects(task: Task, report: Report) -> list[str]:

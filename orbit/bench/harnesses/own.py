@@ -32,6 +32,7 @@ class Orbit:
     """To the user's settings, by section."""
     cloud: bool = False
     may_overrun = False
+    remembers = True
 
     def identity(self, settings: Settings) -> str:
         if self.cloud and not (settings.models.advisor or settings.models.summarizer):

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -128,6 +127,6 @@ def _in_background(wait: Callable[[], object]) -> threading.Event:
 def _wait(ended: threading.Event, trial: Trial) -> bool:
     """False if the time ran out. A harness that keeps asking after its budget is spent is not waited for."""
     while not ended.wait(0.1) and trial.proxy.account.refusals < 2:
-        if time.monotonic() >= trial.deadline:
+        if trial.is_over:
             return False
     return True
