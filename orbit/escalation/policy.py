@@ -49,12 +49,14 @@ class Tally:
         (mine, my_error), (theirs, their_error) = self.pay(), other.pay()
         return mine - theirs > _MARGIN * math.hypot(my_error, their_error)
 
-    def pay(self) -> tuple[float, float]:
-        """Successes per token and their standard error. A round is one trial: its functions share a reply."""
-        trials = self.rounds + 2
-        chance = (self.rounds * self.solved / self.asked + 1) / trials
-        cost = max(self.tokens / self.asked, 1)
-        return chance / cost, math.sqrt(chance * (1 - chance) / trials) / cost
+    def pay(self, usual: float = 0.5) -> tuple[float, float]:
+        """Successes per token and their standard error."""
+        chance, cost = self.chance(usual), max(self.tokens / self.asked, 1)
+        return chance / cost, math.sqrt(chance * (1 - chance) / (self.rounds + 2)) / cost
+
+    def chance(self, usual: float = 0.5) -> float:
+        """Counting two more rounds at the `usual`. A round is one trial: its functions share a reply."""
+        return (self.rounds * self.solved / self.asked + 2 * usual) / (self.rounds + 2)
 
 
 @dataclass(frozen=True)
@@ -76,15 +78,24 @@ class Experience:
     def better_retry(self) -> Literal["feedback", "fresh"] | None:
         fresh, feedback = self["whole"] + self["function"], self["feedback"]
         is_barren = feedback.rounds >= _BARREN_ROUNDS and feedback.solved < _BARREN_SHARE * feedback.asked
-        if fresh.beats(feedback) or (is_barren and fresh.rounds and fresh.pay()[0] > feedback.pay()[0]):
+        if fresh.beats(feedback):
             return "fresh"
+        if is_barren and fresh.rounds:
+            usual = (fresh + feedback).chance()  # an even chance would favour the one that was tried less
+            if fresh.pay(usual)[0] > feedback.pay(usual)[0]:
+                return "fresh"
         return "feedback" if feedback.beats(fresh) else None
 
     def owes(self, way: Way, *, decided: bool) -> bool:
-        """A way that is behind has the root of all rounds as its share, and twice that while in doubt."""
-        rounds = sum(tally.rounds for tally in self.tallies.values())
-        share = min((rounds - _LEAST_ROUNDS + 1) / 3, math.sqrt(rounds) * (1 if decided else 2))
-        return self[way].rounds < share
+        """A way that is behind has the root of all rounds as its share, and twice that while in doubt.
+
+        Once it is decided, a way that costs more than the usual round gets that many fewer.
+        """
+        every, own = sum(self.tallies.values(), Tally()), self[way]
+        share = min((every.rounds - _LEAST_ROUNDS + 1) / 3, math.sqrt(every.rounds) * (1 if decided else 2))
+        if decided and own.tokens:
+            share *= min(1, every.tokens / every.rounds * own.rounds / own.tokens)
+        return own.rounds < share
 
 
 NO_HISTORY = Experience()

@@ -8,8 +8,10 @@ from pathlib import PurePosixPath
 
 from orbit.contract.base import Contract, Detail, Fills, Hole
 from orbit.escalation.base import Move
-from orbit.executor.prompts import Feedback, Guidance, Parts, system_prompt, user_prompt
-from orbit.executor.reading import function_ended
+from orbit.executor import starts
+from orbit.executor.prompts import Feedback, Guidance, Parts, begin_with, system_prompt, user_prompt
+from orbit.executor.reading import file_ended, function_ended
+from orbit.executor.starts import Start
 from orbit.models.base import Model, Request
 from orbit.planner.plan import Task
 from orbit.spec.schema import Spec
@@ -94,7 +96,8 @@ def requests_for(question: Question, model: Model) -> Iterator[Request]:
     Several holes are not squeezed to the tight cuts, since asking for them one at a time loses less.
     """
     system = system_prompt(question.spec.conventions)
-    prefill = _prefill(question) if question.may_prefill and model.can_prefill else ""
+    start = _start(question) if question.may_prefill and model.can_prefill else Start()
+    prefill = start.prefill
     expected, alone = _expected_reply(question, model), len(question.asked) == 1
     roomy, tight = (_ROOMY_EDIT, _TIGHT_EDIT) if question.is_edit else (_ROOMY, _TIGHT)
 
@@ -108,6 +111,10 @@ def requests_for(question: Question, model: Model) -> Iterator[Request]:
         least_room = max(least_room, model.count_tokens(question.old_code))
     for cut in roomy + tight if alone else roomy:
         parts = _parts(question, cut)
+        known = words_of(parts.view, *parts.stubs.values())
+        rest = None if question.feedback else start.cut_from(parts.view)
+        if rest is not None:
+            parts = replace(parts, view=rest, instruction=start.instruction)
         user = user_prompt(parts)
         size = size_of(user)
         room = model.window - size
@@ -120,9 +127,8 @@ def requests_for(question: Question, model: Model) -> Iterator[Request]:
             max_tokens=room if question.was_cut_off else min(room, wanted),
             temperature=question.move.temperature,
             prefill=prefill,
-            enough=partial(_enough, prefill, words_of(parts.view, *parts.stubs.values()))
-            if prefill
-            else None,
+            instead_of_prefill="" if rest is None else begin_with(prefill),
+            enough=partial(_enough, question, prefill, known) if prefill else None,
             think=question.move.think,
             task=question.task.path,
             level=question.level,
@@ -181,7 +187,9 @@ def _feedback(question: Question, cut: _Cut, view: str) -> Iterator[Feedback]:
         shown = cut.attempt and not (question.is_edit and is_within(item.code, view))
         error = shortened(item.error, _SHORT_ERROR) if cut.brief else item.error
         if shown or error not in told:
-            yield Feedback(item.code if shown else "", error)
+            is_new_python = question.task.contract.language == "python" and not question.is_edit
+            code = starts.without_docstrings(item.code, view) if is_new_python else item.code
+            yield Feedback(code if shown else "", error)
         told.add(error)
 
 
@@ -207,22 +215,27 @@ def _expected_reply(question: Question, model: Model) -> int:
     return sum(map(tokens, question.asked))
 
 
-def _prefill(question: Question) -> str:
+def _start(question: Question) -> Start:
     """Starting the reply inside a fence saves its prose. The model layer leaves this out to let it think."""
     contract = question.task.contract
     if contract.language != "python":
-        return ""
-    if question.move.whole or question.is_edit:  # an edit may have to change the signature or the docstring
-        return "```python\n"
-    return "```python\n" + contract.opening(question.asked[0].id)
+        return Start()
+    opening = contract.opening(question.asked[0].id)  # an edit has none, as it may change the signature
+    if opening and not question.move.whole:
+        return starts.after_docstring(opening)
+    # An error or a hint may call for an import or a helper first, and a model that thinks gets no prefill.
+    is_plain = not (question.feedback or question.move.think) and question.guidance == Guidance()
+    if opening and is_plain and len(question.asked) == 1:
+        return starts.after_signature(opening)
+    return Start(starts.FENCE)
 
 
 def words_of(*texts: str) -> frozenset[str]:
     return frozenset(re.findall(r"\w+", " ".join(texts)))
 
 
-def _enough(prefill: str, known: frozenset[str], text: str) -> bool:
-    if prefill.count("\n") > 1:
+def _enough(question: Question, prefill: str, known: frozenset[str], text: str) -> bool:
+    if prefill != starts.FENCE:
         return function_ended(prefill, text, known)
-    code, fence, _ = text.rpartition("\n```\n")
-    return bool(fence) and code.count('"""') % 2 == 0 and code.count("'''") % 2 == 0
+    only_functions = all(hole.kind == "function" for hole in question.asked)
+    return file_ended(text, [hole.id.name for hole in question.asked] if only_functions else None, known)

@@ -65,6 +65,8 @@ class Parts:
     is_test: bool
     present: Sequence[Hole] | None
     """In an edit, the asked holes that have code now. None for a new file."""
+    instruction: str | None = None
+    """Where the prefill opens the one asked function and `view` leaves it out: what else is said of it."""
 
 
 def system_prompt(conventions: Sequence[str]) -> str:
@@ -85,11 +87,12 @@ def _sections(parts: Parts) -> Iterator[str]:
         yield f"Installed packages: {', '.join(parts.packages)}"
     for path, stub in parts.stubs.items():
         yield f"{path} exists; use it, do not rewrite it:\n{fenced(stub)}"
-    if parts.present is None:
-        yield f"File {parts.path}: {parts.purpose}" if parts.purpose else f"File {parts.path}:"
-    else:
+    has_view = bool(parts.view.strip(" .\n"))
+    if parts.present is not None:
         yield f"File {parts.path}, as it is now:"
-    if parts.view.strip(" .\n"):
+    elif parts.purpose or parts.stubs or has_view or parts.instruction is None:
+        yield f"File {parts.path}: {parts.purpose}".rstrip()
+    if has_view:
         yield fenced(parts.view, parts.language)
     if parts.present is not None and parts.purpose:
         yield f"Task: {parts.purpose}"
@@ -106,7 +109,7 @@ def _sections(parts: Parts) -> Iterator[str]:
         yield _ask_for_edit(parts.asked, parts.present)
     elif parts.is_test:
         plain = " Write it as several plain pytest `test_` functions." * _is_whole(parts.asked)
-        yield f"{_ask(parts)}{plain} {_TESTS}"
+        yield f"{_ask(parts)}{plain}" + ("\n\n" if parts.instruction else " ") + _TESTS
     else:
         yield _ask(parts)
 
@@ -115,6 +118,9 @@ def _ask(parts: Parts) -> str:
     verb = "Correct" if parts.feedback else "Write"
     if _is_whole(parts.asked):
         return f"{verb} the whole file."
+    if parts.instruction is not None:
+        ask = f"{verb} {'' if parts.everything else 'only '}{_names(parts.asked)}"
+        return f"{ask}:\n{parts.instruction}" if parts.instruction else f"{ask}."
     if parts.everything and len(parts.asked) > 1 and not parts.feedback:
         return "Write the whole file, implementing every `...`."
     return f"{verb} only {_names(parts.asked)}, in full."
@@ -141,6 +147,11 @@ def _hint(hint: Hint) -> str:
     if hint.kind == "retrieved":
         return retrieved(hint.text)
     return hint.text if hint.kind == "remembered" else f"Hint: {hint.text}"
+
+
+def begin_with(prefill: str) -> str:
+    opening = prefill.partition("\n")[2]
+    return f"\n\nWrite it in full, beginning with:\n{fenced(opening, 'python')}"
 
 
 def retrieved(text: str) -> str:

@@ -17,6 +17,8 @@ class Request:
     temperature: float
     prefill: str = ""
     """The start of the reply. It is left out where the server cannot continue one."""
+    instead_of_prefill: str = ""
+    """Added to the question if the server refuses the prefill, which says what the question does not."""
     enough: Callable[[str], bool] | None = None
     """Given the text that follows an honoured prefill, says that the rest is not needed."""
     think: bool = False

@@ -49,6 +49,8 @@ class Terms:
     def worded(self, request: Request, options: set[Option]) -> Request:
         """The request with what the server cannot be told in fields said in the prompt instead."""
         user = request.user
+        if Option.PREFILL not in options:
+            user += request.instead_of_prefill
         if request.schema and Option.SCHEMA not in options:
             user += in_words(request.schema)
         if self.thinks_anyway and not request.think:

@@ -28,9 +28,9 @@ from orbit.executor.reading.blocks import Block, is_prose
 _STARTS_FILE = re.compile(r"\s*(?:@|(?:async def|def|class|import|from) )")
 
 
-def with_opening(block: Block, hole: HoleId, target: Target, *, prefilled: bool) -> Block | None:
-    """The block under the hole's own `def`, if it is a body."""
-    opening, function = expand_tabs(_opening(hole, target)), target.functions.get(hole.name)
+def with_opening(block: Block, hole: HoleId, target: Target, *, prefilled: str) -> Block | None:
+    """The block under the hole's own `def`, if it is a body. `prefilled` is the code that it continues."""
+    opening, function = expand_tabs(prefilled or _opening(hole, target)), target.functions.get(hole.name)
     lines = list(lines_of(expand_tabs(block.text)))
     code = [index for index, (_, masked) in enumerate(lines) if is_code(masked) and not is_prose(masked)]
     if not code or not opening or function is None:

@@ -76,7 +76,7 @@ def _pieces(blocks: Sequence[Block], prefill: str, target: Target) -> list[Piece
     pieces = [Piece(block, salvage(block, owners)) for block in blocks]
     functions = [hole.id for hole in target.asked if hole.kind == "function"]
     opened = prefill.partition("\n")[2]
-    prefilled = [hole for hole in functions if opened and target.contract.opening(hole) == opened]
+    prefilled = [hole for hole in functions if opened and target.contract.opening(hole).startswith(opened)]
     if not (prefilled or len(functions) == 1):
         return pieces
     hole = (prefilled or functions)[0]
@@ -87,7 +87,7 @@ def _pieces(blocks: Sequence[Block], prefill: str, target: Target) -> list[Piece
         continues = bool(prefilled) and index == 0
         if block.language not in PYTHON or ((defined or broken) and not continues):
             continue
-        if whole := with_opening(block, hole, target, prefilled=continues):
+        if whole := with_opening(block, hole, target, prefilled=opened * continues):
             pieces[index] = Piece(whole, salvage(whole, owners))
             if not continues:
                 pieces[index].salvage.notes.append(f"took the code as the body of `{hole.name}`")

@@ -1,12 +1,13 @@
-"""When a prefilled function is complete, so that the stream can be closed."""
+"""When a prefilled reply is complete, so that the stream can be closed."""
 
 import ast
 import re
 import sys
-from collections.abc import Set
+from collections.abc import Collection, Set
 
 from orbit.executor.mends.source import (
     Definition,
+    definitions,
     depth_after,
     global_names,
     indent_of,
@@ -18,6 +19,25 @@ from orbit.executor.mends.source import (
 _DEF = re.compile(r"\s*(?:async\s+)?def\s+(\w+)")
 _BINDS = re.compile(r"\s*(?:(?:async\s+)?def\s+(\w+)\W|class\s+(\w+)\W|(\w+)\s*(?::|=[^=]))")
 _IMPORT = re.compile(r"\s*(?:import|from)\s")
+_DEMO = re.compile(r"print\(|assert |if __name__|def test_")
+
+
+def file_ended(text: str, functions: Collection[str] | None, known: Set[str] = frozenset()) -> bool:
+    """Whether a reply that began inside a fence has closed it, or has gone on to try its code out.
+
+    `functions` are the qualified names that were asked for. None if more than functions is.
+    """
+    code, fence, _ = text.rpartition("\n```\n")
+    if fence and code.count('"""') % 2 == 0 and code.count("'''") % 2 == 0:
+        return True
+    code, _, line = text.rpartition("\n")
+    if functions is None or not _DEMO.match(line):
+        return False
+    tree = tree_of(code)  # empty inside a string or brackets
+    defined = [name for name, _ in definitions(tree)]
+    is_whole = all(defined.count(name) >= list(functions).count(name) for name in functions)
+    is_test = line.startswith("def") and any(name.startswith("test") for name in defined)
+    return is_whole and not is_test and not _lacking(code, known)
 
 
 def function_ended(prefill: str, text: str, known: Set[str] = frozenset()) -> bool:
@@ -61,7 +81,7 @@ def _is_needless(line: str, masked: str, code: str, known: Set[str]) -> bool:
     if not tree.body:
         # Between a decorator and its function, or else broken whatever follows.
         return not any(above.lstrip().startswith("@") for above in code.rstrip().split("\n")[-1:])
-    wanted = (global_names(code)[1] | _missing_members(tree)) - known - sys.stdlib_module_names
+    wanted = _lacking(code, known)
     if not wanted and not _is_setting_up(tree):
         return True
     if not line.endswith("\n"):
@@ -70,6 +90,10 @@ def _is_needless(line: str, masked: str, code: str, known: Set[str]) -> bool:
         return not (_BINDS.match(masked) or _IMPORT.match(masked) or masked.lstrip().startswith("@"))
     first_word = re.findall(r"\w+|$", masked)[0]
     return first_word not in ("for", "while") and first_word not in _assigned(tree)
+
+
+def _lacking(code: str, known: Set[str]) -> set[str]:
+    return (global_names(code)[1] | _missing_members(tree_of(code))) - known - sys.stdlib_module_names
 
 
 def _is_setting_up(tree: ast.Module) -> bool:
