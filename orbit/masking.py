@@ -6,6 +6,7 @@ Every repeat in these patterns is bounded or possessive, so the time is linear i
 import os
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import islice
 
 MASK = "[masked]"
@@ -83,8 +84,13 @@ def _without_pieces(masked: str, original: str, known: Sequence[str]) -> str:
 
 def _in_environment() -> list[str]:
     """Not paths, numbers or plain words such as `postgres`, which are all over ordinary text."""
-    values = (os.environ[name].strip() for name in os.environ if _SECRET_VARIABLE.search(name.upper()))
+    values = (os.environ[name].strip() for name in os.environ if _is_secret_variable(name))
     return [it for it in values if len(it) >= 8 and not re.fullmatch(r"[/~].*|[a-z]{,11}|[\d.]{,11}", it)]
+
+
+@cache
+def _is_secret_variable(name: str) -> bool:
+    return bool(_SECRET_VARIABLE.search(name.upper()))
 
 
 def _without_login(found: re.Match[str]) -> str:

@@ -1,5 +1,6 @@
 """The `orbit` command: its subcommands, and how a failure becomes a message and an exit code."""
 
+import gc
 import io
 import os
 import signal
@@ -9,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from orbit.cli import authoring, bench, build, failures, init, inspecting, kb, setup, state
+from orbit.cli import authoring, bench, build, failures, init, inspecting, kb, lean, setup, state
 from orbit.cli.terminal import print_json, tell
 from orbit.errors import OrbitError, Unavailable, UsageError
 
@@ -50,9 +51,12 @@ def _orbit(
     ] = False,
 ) -> None:
     """Build a tested project from a spec with a small local model."""
+    if "--help" not in sys.argv:
+        lean.import_storage()
 
 
 def main() -> None:
+    lean.collect_less_often()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -63,6 +67,7 @@ def main() -> None:
     if code and threading.active_count() > 1:  # a worker may be deep in a download; nothing waits for it
         sys.stdout.flush()
         os._exit(code)
+    gc.freeze()  # spares the interpreter a last pass over every object
     sys.exit(code)
 
 

@@ -28,5 +28,11 @@ class BuildOptions:
     hint: str = ""
     """The user's words for that file. They are in each of its prompts."""
 
+    @property
+    def own_paths(self) -> list[Path]:
+        """These may lie in `base`, and are no part of the project."""
+        log = self.failure_db
+        return [path for path in (self.out, self.kb, log, log.with_name(".orbit-index")) if path]
+
     def out_folder(self, spec: Spec) -> Path:
         return self.out or (self.spec.parent / spec.base if spec.base else Path("build", spec.name))

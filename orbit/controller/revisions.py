@@ -36,7 +36,7 @@ class Reviser:
             self.source,
             created=Edits(self.db, spec).created(),
             missing={path: tuple(sorted(names)) for path, names in self.missing.items() if names},
-            leave_out=_own_paths(self.options),
+            leave_out=self.options.own_paths,
         )
 
     def _users_text(self, path: str) -> bytes | None:
@@ -49,12 +49,6 @@ def standing_plan(spec: Spec, source: Path, options: BuildOptions) -> Plan:
     """The plan that the next build starts from. Nothing is written."""
     out = options.out_folder(spec)
     if not state_file(out).exists():
-        return plan_of(spec, source, leave_out=_own_paths(options))
+        return plan_of(spec, source, leave_out=options.own_paths)
     with open_state(out, write=False) as db:
         return Reviser(source, options, out, db).current(spec)
-
-
-def _own_paths(options: BuildOptions) -> list[Path]:
-    """These may lie in `base`, and are no part of the project."""
-    log = options.failure_db
-    return [path for path in (options.out, options.kb, log, log.with_name(".orbit-index")) if path]

@@ -15,6 +15,7 @@ from orbit.controller.options import BuildOptions
 from orbit.controller.publishing import Publisher
 from orbit.controller.site import Site
 from orbit.controller.sources import Sources
+from orbit.controller.unchanged import environment_of, fingerprint, is_intact
 from orbit.controller.verdicts import overall_defeat
 from orbit.controller.workers import Workers
 from orbit.errors import OrbitError, OutOfBudget
@@ -30,10 +31,8 @@ from orbit.store.edits import Edits
 from orbit.store.fills import FillStore
 from orbit.store.output import Output
 from orbit.store.runs import Run as StoredRun
-from orbit.store.runs import Runs
+from orbit.store.runs import Runs, as_stored
 from orbit.summary import Summary, TaskSummary
-from orbit.text import digest
-from orbit.verify.environment import prepare
 from orbit.verify.evidence import Finding
 
 
@@ -60,14 +59,12 @@ class Run:
     def execute(self, spec: Spec, plan: Plan, last: StoredRun | None) -> Summary:
         runs, options = Runs(self.db), self.options
         known = {task.path: replace(task, attempts=0) for task in runs.tasks()}
-        requirements = plan.spec.requirements, plan.spec.test_requirements
-        environment = prepare(
-            *requirements, options.python, self.emit, base=plan.base if _runs_python(plan) else None
-        )
+        environment = environment_of(plan.spec, plan.base, options, self.emit)
         with closing(Workers(self.settings, environment, self.emit)) as workers:
             site = self._site(plan, workers, known)
             Housekeeper(site).add_given()
-            if last and not options.retry and _fingerprint(site) == last.fingerprint and _is_intact(site):
+            is_same = last and not options.retry and _fingerprint(site) == last.fingerprint
+            if last and is_same and is_intact(site.output, site.before.values()):
                 site.board.baseline = Baseline(failed=last.failed_before)
                 ending = _Ending(site, tuple(site.before.values()))  # then not even a test needs to run
             else:
@@ -86,7 +83,7 @@ class Run:
             }
             known = {path: task for path, task in known.items() if path not in new}
         before = {path: known.get(path, TaskSummary(path)) for path in Scheduler(plan).order()}
-        Runs(self.db).revise(self.number, plan.spec.model_dump_json(exclude_defaults=True), before.values())
+        Runs(self.db).revise(self.number, as_stored(plan.spec), before.values())
         board = Board(plan, Sources(plan, workers.environment), plan.narrowed(self.options.only))
         needs = {path: tuple(plan.graph.pred[path]) for path in before}
         self.emit(Planned(plan.spec.name, needs, {path: task.state for path, task in before.items()}))
@@ -141,25 +138,8 @@ class Run:
         )
 
 
-def _runs_python(plan: Plan) -> bool:
-    return bool(plan.checks) or any(file.path.endswith(".py") or file.tests for file in plan.spec.files)
-
-
 def _fingerprint(site: Site) -> str:
-    """Of all that the verdicts rest on, besides the output's own files."""
-    plan, models = site.board.plan, site.settings.models
-    return digest(
-        plan.spec.model_dump_json(exclude_defaults=True),
-        plan.tests_digest,
-        site.workers.environment.fingerprint,
-        site.settings.sandbox.model_dump_json(),
-        f"review {(models.reviewer or models.local).model}" * site.options.review,
-        *(task.existing for task in plan.tasks.values() if task.existing is not None),
-        *sorted(plan.narrowed(site.options.only)),
-    )
-
-
-def _is_intact(site: Site) -> bool:
-    done = [task for task in site.before.values() if task.state.done]
-    contents = (site.output.read(task.path) for task in done)
-    return all(c is not None and digest(c) == task.digest for task, c in zip(done, contents, strict=True))
+    plan, options = site.board.plan, site.options
+    edited = (task.existing for task in plan.tasks.values() if task.existing is not None)
+    project = [as_stored(plan.spec), plan.tests_digest, *edited, *sorted(plan.narrowed(options.only))]
+    return fingerprint(project, site.workers.environment, options, site.settings)

@@ -91,6 +91,7 @@ class Sources:
         self._given: dict[str, tuple[Contract, str] | None] = {}
         self._modules = _Modules({name: path for path, name in plan.modules.items()}, self._names)
         self.versions = {path: generated(task.contract, {}) for path, task in plan.tasks.items()}
+        self._validated: tuple[object, tuple[Problem, ...]] | None = None
         self.review_tests: dict[str, bytes] = {}
         edited = (path for path, task in plan.tasks.items() if task.existing is not None)
         self._executable = frozenset(p for p in edited if plan.base and os.access(plan.base / p, os.X_OK))
@@ -112,7 +113,12 @@ class Sources:
         return Surroundings(self._modules, packages, (module,), {module: self.versions[path].rendered.text})
 
     def problems(self, version: Version) -> tuple[Problem, ...]:
-        return version.contract.validate(version.rendered, self.surroundings(version.contract.path))
+        """A reply is validated when it is read and again when it is tried, mostly in the same project."""
+        question = version.contract, version.rendered, [each.digest for each in self.versions.values()]
+        if self._validated is None or self._validated[0] != question:
+            around = self.surroundings(version.contract.path)
+            self._validated = question, version.contract.validate(version.rendered, around)
+        return self._validated[1]
 
     def valid_part(self, path: str, fills: Fills) -> tuple[Version, list[Problem]]:
         """The file with as many of these fills as the validator accepts, and why the others are out."""

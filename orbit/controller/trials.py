@@ -188,22 +188,24 @@ class Trials:
         for hole in changed:
             board.rejected.pop(hole, None)
         self._store.choose(fill for hole in changed if (fill := overlay[hole.path].fills.get(hole)))
-        renamed = [path for path, new in overlay.items() if new.names != self._sources.versions[path].names]
+        replaced = {path: self._sources.versions[path] for path in overlay}
         self._sources.versions.update(overlay)
         if overlay:
             board.current.clear()
         board.findings.update(findings)
         if not (overlay and board.plan.base):  # there, a trial runs only a part of each check
             board.current.update(findings)
-        for path in renamed:
-            self._check_users_of(path)
+        for path, old in replaced.items():
+            self._check_users_of(path, old)
 
-    def _check_users_of(self, path: str) -> None:
-        """A file's names have changed, so a body elsewhere may use one that is gone. Reopen it."""
+    def _check_users_of(self, path: str, old: Version) -> None:
+        """If a file's names have changed, a body elsewhere may use one that is gone. Reopen it."""
         board, word = self._board, self._board.plan.modules.get(path, path).rpartition(".")[2]
         for other in board.scope - {path}:
             current = self._sources.versions[other]
-            if current.changed and word in current.rendered.text and self._sources.problems(current):
+            if not (current.changed and word in current.rendered.text):
+                continue
+            if old.names != self._sources.versions[path].names and self._sources.problems(current):
                 self._sources.versions[other], problems = self._sources.valid_part(other, current.fills)
                 for problem in problems:
                     if problem.hole:

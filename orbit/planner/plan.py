@@ -1,6 +1,5 @@
 """The plan: one task per file, and what ties them together."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,11 +9,10 @@ import networkx as nx
 
 from orbit.contract.base import Contract, Hole
 from orbit.errors import UsageError
+from orbit.spec.digests import tests_digest
 from orbit.spec.schema import Spec
 from orbit.text import digest, suggestion
 from orbit.verify.base import Check
-
-_LARGEST_HASHED = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -81,11 +79,7 @@ class Plan:
     @cached_property
     def tests_digest(self) -> str:
         """Of the tests, the given files, and all else besides its code that decides whether a file passes."""
-        gates = {"__all__": {"path", "tests", "doctests"}}
-        spec = self.spec.model_dump_json(exclude={"name", "description", "conventions", "files"})
-        files = sorted({**self.given, **self.holdout}.items())
-        contents = (digest(os.fsencode(path), _fingerprint(source)) for path, source in files)
-        return digest(spec, self.spec.model_dump_json(include={"files": gates}), *contents)
+        return tests_digest(self.spec, {**self.given, **self.holdout})
 
     def proof(self, text_digest: str) -> str:
         return digest(text_digest, self.tests_digest)
@@ -109,15 +103,3 @@ class Plan:
             scope |= needed
             wanted += needed
         return frozenset(scope)
-
-
-def _fingerprint(source: Path) -> bytes:
-    """The content; for a large file, such as a repository's data or a built library, its size and time."""
-    try:
-        found = source.stat()
-        large = found.st_size > _LARGEST_HASHED
-        return b"%d %d" % (found.st_size, found.st_mtime_ns) if large else source.read_bytes()
-    except OSError as error:
-        raise UsageError(
-            f"Cannot read {source}: {error.strerror}. Mend that, or have git ignore it."
-        ) from None

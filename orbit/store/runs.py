@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pydantic import TypeAdapter
 from sqlite_utils import Database
 
+from orbit.spec.schema import Spec
 from orbit.summary import TaskSummary
 
 _TASK = TypeAdapter(TaskSummary)
@@ -26,6 +27,10 @@ class Run:
     fingerprint: str | None
     """Of all that the verdicts rest on; set only when every test passed."""
     failed_before: tuple[str, ...]
+
+
+def as_stored(spec: Spec) -> str:
+    return spec.model_dump_json(exclude_defaults=True)
 
 
 class Runs:
@@ -90,7 +95,5 @@ class Runs:
     def replace_tasks(self, tasks: Iterable[TaskSummary]) -> None:
         with self._db.atomic():
             self._db.table("tasks").delete_where()
-            self._db.table("tasks").insert_all(
-                {"path": task.path, "position": position, "summary": _TASK.dump_json(task).decode()}
-                for position, task in enumerate(tasks)
-            )
+            rows = ((task.path, place, _TASK.dump_json(task).decode()) for place, task in enumerate(tasks))
+            self._db.conn.executemany("INSERT INTO tasks (path, position, summary) VALUES (?, ?, ?)", rows)

@@ -93,3 +93,14 @@ def test_a_move_that_fell_behind_can_come_back():
     after = live({"feedback": 0.9, "whole": 0.1, "function": 0.1}, costs, 20, 0, tallies)
     assert before["feedback"] < 15
     assert after == {"feedback": 20}
+
+
+def test_barren_feedback_does_not_return_because_fresh_samples_are_tried_more():
+    rare = known(feedback=(0, 10, 400), function=(2, 60, 200), whole=(1, 40, 200))
+    assert rare.better_retry == "fresh"
+
+
+def test_a_dear_way_that_is_behind_gets_fewer_turns():
+    fresh = {"function": (20, 90, 200)}
+    assert known(feedback=(0, 8, 200), **fresh).owes("feedback", decided=True)
+    assert not known(feedback=(0, 8, 600), **fresh).owes("feedback", decided=True)

@@ -14,7 +14,8 @@ _CONTEXT.set_forkserver_preload(
     [
         f"orbit.{module}"
         for module in (
-            *("cli.main", "cli.views", "controller.arguments", "drafting.draft", "models.connect"),
+            *("cli.main", "cli.views", "controller.arguments", "controller.wiring", "drafting.draft"),
+            *("models.connect", "bench.running", "bench.report", "report.page"),
             *("contract.python.harvest", "contract.python.edit.contract", "report.data", "report.stored"),
         )
     ]

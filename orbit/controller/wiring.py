@@ -1,0 +1,130 @@
+"""One run of a build, from the spec to its summary. This is where the parts are wired together."""
+
+import asyncio
+import time
+from collections.abc import Coroutine, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from orbit.config import Approve
+from orbit.controller.options import BuildOptions
+from orbit.controller.revisions import Reviser, standing_plan
+from orbit.controller.run import Run
+from orbit.drafting.record import require_consent
+from orbit.errors import Interrupted, OrbitError, OutOfBudget, UsageError
+from orbit.events import Emit, Event
+from orbit.ledger.gateway import Gateway
+from orbit.masking import mask
+from orbit.memory.log import FailureLog
+from orbit.planner.plan import Plan
+from orbit.settings import Settings
+from orbit.spec.load import load_spec
+from orbit.spec.schema import Spec
+from orbit.store.database import open_state, storage_errors
+from orbit.store.output import check_writable
+from orbit.store.runs import Runs, as_stored
+from orbit.summary import Summary
+from orbit.text import suggestion
+from orbit.transcript import Transcript
+
+T = TypeVar("T")
+
+
+def run_build(
+    spec: Spec,
+    options: BuildOptions,
+    settings: Settings,
+    emit: Emit,
+    arguments: str,
+    approve: Approve,
+    deadline: float | None,
+) -> Summary:
+    source = options.spec
+    out = options.out_folder(spec)
+    failures = FailureLog(options.failure_db, emit)
+    plan = standing_plan(spec, source, options) if spec.files else None
+    _refuse_early(options, plan, out)
+    require_consent(source, spec, approve)
+
+    with ExitStack() as stack:
+        db = stack.enter_context(open_state(out, write=True))
+        clock = _Clock(stack.enter_context(asyncio.Runner()), deadline, out)
+        runs = Runs(db)
+        previous = runs.latest()
+        number = runs.begin(as_stored(spec), arguments)
+        transcript = Transcript(out, number)
+
+        def emit_and_log(event: Event) -> None:
+            transcript(event)
+            emit(event)
+
+        gateway = stack.enter_context(closing(Gateway(settings, db, number, options.jobs, emit_and_log)))
+        try:
+            with _stops(out):
+                if plan is None:
+                    from orbit.drafting.draft import drafted
+
+                    source = clock.run(drafted(spec, source, gateway, emit_and_log, approve))
+                    spec = load_spec(source)
+                    plan = Reviser(source, options, out, db).current(spec)
+                    _refuse_early(options, plan, out)
+                run = Run(number, options, settings, db, out, gateway, failures, emit_and_log, clock.run)
+                summary = (
+                    Summary("drafted", 0, out) if options.draft_only else run.execute(spec, plan, previous)
+                )
+        except OrbitError as stop:
+            if not gateway.entries:
+                runs.note(number, status=stop.status, error=mask(str(stop)))
+                raise
+            summary = Summary(stop.status, stop.exit_code, out, error=str(stop))  # so that its cost is shown
+        gateway.close()  # it books the calls that were cut short
+        model = gateway.model_name or (previous and previous.model) or settings.models.local.model
+        runs.note(number, status=summary.status, error=mask(summary.error), model=model)
+        return replace(summary, model=model, ledger=tuple(gateway.entries))
+
+
+def _refuse_early(options: BuildOptions, plan: Plan | None, out: Path) -> None:
+    """What is wrong with the command is found before anything is written or paid for."""
+    paths: list[str] = []
+    if plan is not None:
+        plan.narrowed(options.only)
+        if options.retry and options.retry not in plan.tasks:
+            fix = suggestion(options.retry, plan.tasks) or " `orbit status` lists them."
+            raise UsageError(f'"{options.retry}" is not one of the spec\'s files.{fix}')
+        copied = [path for path, at in {**plan.given, **plan.holdout}.items() if at != out.resolve() / path]
+        paths = [*plan.tasks, *copied]
+    with storage_errors(out):
+        check_writable(out, paths)
+
+
+@contextmanager
+def _stops(out: Path) -> Iterator[None]:
+    try:
+        with storage_errors(out):
+            yield
+    except KeyboardInterrupt:
+        raise Interrupted("Interrupted. Finished work is kept.") from None
+
+
+class _Clock:
+    """Runs the build's coroutines on one event loop, and turns whatever stops them into an `OrbitError`."""
+
+    def __init__(self, runner: asyncio.Runner, deadline: float | None, out: Path) -> None:
+        self._runner = runner
+        self._deadline = deadline
+        self._out = out
+
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        with _stops(self._out):
+            return self._runner.run(self._in_time(work))
+
+    async def _in_time(self, work: Coroutine[Any, Any, T]) -> T:
+        try:
+            async with asyncio.timeout(self._deadline and self._deadline - time.monotonic()) as limit:
+                return await work
+        except TimeoutError:
+            if limit.expired():
+                raise OutOfBudget("The time given with --max-time ran out. Finished work is kept.") from None
+            raise
