@@ -15,7 +15,7 @@ from orbit.controller.options import BuildOptions
 from orbit.controller.publishing import Publisher
 from orbit.controller.site import Site
 from orbit.controller.sources import Sources
-from orbit.controller.unchanged import environment_of, fingerprint, is_intact
+from orbit.controller.unchanged import Grounds, environment_of, is_intact
 from orbit.controller.verdicts import overall_defeat
 from orbit.controller.workers import Workers
 from orbit.errors import OrbitError, OutOfBudget
@@ -140,6 +140,6 @@ class Run:
 
 def _fingerprint(site: Site) -> str:
     plan, options = site.board.plan, site.options
-    edited = (task.existing for task in plan.tasks.values() if task.existing is not None)
-    project = [as_stored(plan.spec), plan.tests_digest, *edited, *sorted(plan.narrowed(options.only))]
-    return fingerprint(project, site.workers.environment, options, site.settings)
+    edited = [task.existing for task in plan.tasks.values() if task.existing is not None]
+    grounds = Grounds(as_stored(plan.spec), plan.tests_digest, edited, plan.narrowed(options.only))
+    return grounds.fingerprint(site.workers.environment, options, site.settings)

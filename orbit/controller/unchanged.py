@@ -1,7 +1,7 @@
 """A build in which nothing has changed since one that passed. The commonest kind ends before any planning."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orbit.controller.options import BuildOptions
@@ -27,16 +27,20 @@ def environment_of(spec: Spec, base: Path | None, options: BuildOptions, emit: E
     )
 
 
-def fingerprint(
-    project: Iterable[str | bytes], environment: Environment, options: BuildOptions, settings: Settings
-) -> str:
-    """Of all that the verdicts rest on, besides the output's own files.
+@dataclass(frozen=True)
+class Grounds:
+    """What the verdicts rest on in the project, besides the output's own files."""
 
-    `project` is the stored spec, the tests' digest, the files that are edited and the paths that are built.
-    """
-    spec, tests, *rest = project
-    review = f"review {(settings.models.reviewer or settings.models.local).model}" * options.review
-    return digest(spec, tests, environment.fingerprint, settings.sandbox.model_dump_json(), review, *rest)
+    spec: str
+    tests_digest: str
+    edited: Sequence[bytes]
+    """The files of `base` that the spec changes, as they were."""
+    scope: Collection[str]
+
+    def fingerprint(self, environment: Environment, options: BuildOptions, settings: Settings) -> str:
+        review = f"review {(settings.models.reviewer or settings.models.local).model}" * options.review
+        around = environment.fingerprint, settings.sandbox.model_dump_json(), review
+        return digest(self.spec, self.tests_digest, *around, *self.edited, *sorted(self.scope))
 
 
 def is_intact(output: Output, tasks: Iterable[TaskSummary]) -> bool:
@@ -62,7 +66,7 @@ def repeated(
         tasks = [replace(task, attempts=0) for task in runs.tasks()]
         environment = environment_of(materials.spec, materials.base, options, emit)
         if not (
-            fingerprint(_project(materials, stored), environment, options, settings) == last.fingerprint
+            _grounds(materials, stored).fingerprint(environment, options, settings) == last.fingerprint
             and _is_complete(output, materials, tasks)
             and not (options.strict and any(task.state is State.UNVERIFIED for task in tasks))
         ):
@@ -77,11 +81,11 @@ def repeated(
     return Summary("built", 0, out, model, tuple(tasks), failed_before=last.failed_before)
 
 
-def _project(materials: Materials, stored: str) -> list[str | bytes]:
+def _grounds(materials: Materials, stored: str) -> Grounds:
     files, present = materials.spec.files, materials.present
-    edited = (present[file.path] for file in files if file.path in present and file.interface is None)
+    edited = [present[file.path] for file in files if file.path in present and file.interface is None]
     tests = tests_digest(materials.spec, {**materials.given, **materials.holdout})
-    return [stored, tests, *edited, *sorted(file.path for file in files)]
+    return Grounds(stored, tests, edited, [file.path for file in files])
 
 
 def _is_complete(output: Output, materials: Materials, tasks: Sequence[TaskSummary]) -> bool:

@@ -92,7 +92,7 @@ def _is_needless(line: str, masked: str, code: str, known: Set[str]) -> bool:
     return first_word not in ("for", "while") and first_word not in _assigned(tree)
 
 
-def _lacking(code: str, known: Set[str]) -> set[str]:
+def _lacking(code: str, known: Set[str]) -> frozenset[str]:
     return (global_names(code)[1] | _missing_members(tree_of(code))) - known - sys.stdlib_module_names
 
 
