@@ -23,6 +23,9 @@ _MARGIN = 1.28
 _BARREN_ROUNDS, _BARREN_SHARE = 8, 0.15
 """Feedback that solves so little loses the benefit of the doubt. Where all successes are rare, a clear lead
 would take hundreds of rounds, each at twice the price of a fresh sample."""
+_LAST_RESORT = 10
+"""Samples that fail alike before a model that gains nothing from errors is shown one. All failed assertions
+are alike, so nearly every hard function gets here, and the cheaper samples must come first."""
 _GOOD_ENOUGH = 0.7
 """Asking for each function repeats the prompt, which cannot pay where one request solves this share."""
 
@@ -153,8 +156,8 @@ def _opening_feedback(experience: Experience) -> int:
 def _feedback_again(rounds: Sequence[Round], experience: Experience) -> bool:
     if experience.better_retry == "feedback":  # a fresh sample only gives it something new to work on
         return not rounds[-1].move.feedback
-    if experience.better_retry == "fresh":  # a last resort, taken once
-        return _stuck(rounds, 5) and not any(past.move.feedback for past in rounds)
+    if experience.better_retry == "fresh":
+        return _stuck(rounds, _LAST_RESORT) and not any(past.move.feedback for past in rounds)
     return _stuck(rounds, 3)
 
 

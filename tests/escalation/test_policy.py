@@ -48,7 +48,9 @@ def test_a_little_bad_luck_changes_nothing():
 def test_feedback_that_does_not_pay_becomes_a_last_resort():
     experience = known(feedback=(0, 20, 550), function=(4, 20, 270), whole=(4, 20, 300))
     assert ways(experience, rounds=4) == "function whole function whole"
-    assert ways(experience, rounds=12, same_failure=True).split().count("feedback") == 1
+    stuck = ways(experience, rounds=12, same_failure=True).split()
+    assert stuck.count("feedback") == 1
+    assert "feedback" not in stuck[:9]
 
 
 def test_where_nothing_succeeds_often_the_dearer_feedback_is_dropped():
