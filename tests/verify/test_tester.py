@@ -55,6 +55,22 @@ def test_a_file_that_proves_nothing_fails_and_the_others_still_run(gate, text):
     assert [result.outcome for result in good] == ["passed"]
 
 
+def test_a_folder_is_listed_once_however_many_of_its_files_are_named(gate):
+    counting = """
+        import pytest
+        seen = []
+        def pytest_collect_file(file_path): seen.append(file_path.name)
+        @pytest.fixture
+        def listed(): return seen
+        """
+    named = {
+        f"a/test_{n}.py": f"def test_a(listed): assert listed.count('test_{n}.py') == 1" for n in range(4)
+    }
+    first, *others = named
+    files = {"a/conftest.py": counting, "test_b.py": OK, **named}
+    assert list(gate.outcomes(files, first, "test_b.py", *others).values()) == ["passed"] * 5
+
+
 def test_only_a_test_may_skip(gate):
     files = {
         "lib.py": "import pytest, unittest\ndef a(): pytest.xfail()\ndef b(): raise unittest.SkipTest()",

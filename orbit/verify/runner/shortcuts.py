@@ -10,6 +10,7 @@ from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any
 
+import pytest
 from _pytest.config import default_plugins
 
 _IMPORTED_LATE = ("pdb", "_pytest._argcomplete")
@@ -43,3 +44,17 @@ def list_only(is_wanted: Callable[[str], bool]) -> None:
         names: dict[str, Any] = vars(sys.modules[name])
         if "scandir" in names:
             names["scandir"] = narrowed(names["scandir"])
+
+
+def list_once() -> None:
+    """In a worker. pytest would collect a folder anew for each file that is named in it, in case one is named
+    twice and should run twice. With a thousand files, that takes far longer than their tests."""
+    plain = getattr(pytest.Session, "_collect_one_node", None)
+    if plain is None:
+        return
+
+    def collect(session: pytest.Session, node: pytest.Collector, *given: Any, **named: Any) -> Any:
+        is_folder = isinstance(node, pytest.Directory)
+        return plain(session, node) if is_folder else plain(session, node, *given, **named)
+
+    pytest.Session._collect_one_node = collect  # type: ignore[method-assign,assignment]

@@ -118,6 +118,7 @@ def _run_pytest(job: Mapping[str, Any], reporter: Reporter, plugins: Mapping[str
     compiled.use_tests()
     gate = Gate(job, reporter, plugins)
     shortcuts.list_only(gate.is_wanted)
+    shortcuts.list_once()
     own: list[object] = [gate, Trace()]
     if job["tests"]:
         own.append(NamespaceDoctests(job, Modules(job, reporter)))
