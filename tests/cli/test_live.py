@@ -4,8 +4,11 @@ import io
 import os
 import pty
 import re
+import select
+import signal
 import subprocess
 import sys
+import time
 from textwrap import dedent
 
 import pytest
@@ -70,10 +73,18 @@ def on_a_terminal(answer="y\n", **variables):
         seen = b""
         while b"[y/N] " not in seen:
             seen += terminal.read(4096)
-        os.write(ours, answer.encode()) if answer else process.send_signal(2)
+        if answer:
+            os.write(ours, answer.encode())
+        else:
+            time.sleep(0.5)  # Python acts on a signal that comes just before a read only after that read
+            process.send_signal(signal.SIGINT)
         try:
-            while chunk := terminal.read(4096):
+            while select.select([ours], [], [], 60)[0]:
+                if not (chunk := terminal.read(4096)):
+                    break
                 seen += chunk
+            else:
+                pytest.fail("It is still waiting for an answer.")
         except OSError:  # how Linux says that the other end has closed
             pass
         return seen.decode(), process.stdout.read().decode()
