@@ -47,14 +47,8 @@ def list_only(is_wanted: Callable[[str], bool]) -> None:
 
 
 def list_once() -> None:
-    """In a worker. pytest would collect a folder anew for each file that is named in it, in case one is named
-    twice and should run twice. With a thousand files, that takes far longer than their tests."""
-    plain = getattr(pytest.Session, "_collect_one_node", None)
-    if plain is None:
-        return
-
-    def collect(session: pytest.Session, node: pytest.Collector, *given: Any, **named: Any) -> Any:
-        is_folder = isinstance(node, pytest.Directory)
-        return plain(session, node) if is_folder else plain(session, node, *given, **named)
-
-    pytest.Session._collect_one_node = collect  # type: ignore[method-assign,assignment]
+    """In a worker. pytest would collect a folder anew for each file that is named in it, so that a file named
+    twice runs twice. That is quadratic, and the gate runs no test twice anyway."""
+    session: Any = pytest.Session
+    if plain := getattr(session, "_collect_one_node", None):
+        session._collect_one_node = lambda self, node, *_, **__: plain(self, node)
