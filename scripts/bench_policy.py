@@ -25,9 +25,10 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from pydantic import TypeAdapter
+
 from orbit.controller.build import BuildOptions
 from orbit.controller.run import run_build
-from orbit.core.records import Usage
 from orbit.core.settings import (
     LadderSettings,
     MemorySettings,
@@ -74,16 +75,17 @@ class Recorder:
         return getattr(self._real, name)
 
     async def ask(self, request: Request, meter: Meter) -> Reply:
-        question = digest(request.system, request.user, request.prefill, f"{request.temperature:.2f}")
+        drawn = f"{request.temperature:.2f} x {request.samples}"
+        question = digest(request.system, request.user, request.prefill, drawn)
         self._sent[question] += 1
         key = f"{question}.{self._sent[question]}"
         if key not in self._replies:
             self._replies[key] = asdict(await self._real.ask(request, Meter()))
             append_row(self._path, {"key": key, "reply": self._replies[key]})
-        usage = Usage(**self._replies[key]["usage"])
-        await meter.reserve(usage.prompt_tokens, request.max_tokens, 0)
-        meter.settle(usage, None)
-        return Reply(**{**self._replies[key], "usage": usage})
+        reply = TypeAdapter(Reply).validate_python(self._replies[key])
+        await meter.reserve(reply.usage.prompt_tokens, request.max_tokens * request.samples, 0)
+        meter.settle(reply.usage, None)
+        return reply
 
     def close(self) -> None:
         """A build has ended. The next one starts its count again, and needs the model."""

@@ -4,6 +4,7 @@ import asyncio
 import json
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -82,6 +83,8 @@ class Upstream:
 
 LEAST_REPLY = 16
 """With less room than this after its prompt, a request is refused."""
+_SAMPLE = 100
+"""Where the budget leaves each sample less, fewer are drawn."""
 _TOKENS_A_MESSAGE = 5
 _OUTAGES = (401, 402, 403, 408, 429, 502, 503, 504)
 _CAPS = ("max_tokens", "max_completion_tokens", "n_predict")
@@ -100,16 +103,23 @@ class Call:
     meter: CallMeter
     text: list[str] = field(default_factory=list)
     counted: Chunk = field(default_factory=Chunk)
+    samples: defaultdict[int, Chunk] = field(default_factory=lambda: defaultdict(Chunk))
+    """The text and the count of each reply so far."""
 
     def add(self, chunk: Chunk) -> None:
+        number = (self.counted.sample or 0) if chunk.sample is None else chunk.sample
+        own = self.samples[number]
+        written = chunk.completion_tokens or own.completion_tokens
+        self.samples[number] = Chunk(own.text + chunk.reasoning + chunk.text, completion_tokens=written)
         self.text += filter(None, [chunk.reasoning, chunk.text])
         old = self.counted
         self.counted = Chunk(
             prompt_tokens=chunk.prompt_tokens or old.prompt_tokens,
-            completion_tokens=chunk.completion_tokens or old.completion_tokens,
+            completion_tokens=sum(each.completion_tokens for each in self.samples.values()),
             cached_tokens=chunk.cached_tokens or old.cached_tokens,
             cache_write_tokens=chunk.cache_write_tokens or old.cache_write_tokens,
             billed_usd=old.billed_usd if chunk.billed_usd is None else chunk.billed_usd,
+            sample=number,
         )
 
 
@@ -149,7 +159,11 @@ class Account:
         # Some servers refuse a cap that the window cannot hold.
         free = max(self.upstream.window - (exact or self._counter.worst(prompt)), LEAST_REPLY)
         asked_for = (*(count_at(body, name) for name in _CAPS), count_at(body, "options", "num_predict"))
-        cap = min(room, *filter(None, asked_for)) if any(asked_for) else min(room, free)
+        # Only a stream from llama.cpp's server counts each of several samples.
+        samples = max(count_at(body, "n"), 1) if exact and body.get("stream") else 1
+        samples = max(min(samples, room // _SAMPLE), 1)
+        body = body | ({"n": samples} if "n" in body else {})
+        cap = min(room // samples, *(filter(None, asked_for) if any(asked_for) else [free]))
         beyond = UNCAPPED_ROOM if thinks_beyond_cap(self.upstream.model, self.upstream.provider) else 0
         meter, worst = self.upstream.meter(), max(expected, self._counter.worst(prompt))
         try:

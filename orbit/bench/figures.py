@@ -42,6 +42,8 @@ class Figures:
     failed_holdout: int
     timed_out: int
     tokens: int
+    cached_tokens: int
+    """The part of `tokens` that the server did not have to compute."""
     cloud_tokens: int
     estimated: bool
     """Some of the tokens are the proxy's estimate, because the server gave no count."""
@@ -119,6 +121,7 @@ def _figures(name: str, runs: Sequence[Run], budget: int, price: Price | None) -
         failed_holdout=total(lambda run: run.passes_tests and run.solved_at is None and run.tokens <= budget),
         timed_out=total(lambda run: run.ending == "time"),
         tokens=total(lambda run: run.tokens),
+        cached_tokens=total(lambda run: run.usage.cached_tokens),
         cloud_tokens=total(lambda run: run.cloud.usage.tokens),
         estimated=any(run.usage.estimated for run in runs),
         share_solved=wilson(sum(solved) / len(runs), len({run.task for run in runs})),

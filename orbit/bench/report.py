@@ -99,6 +99,9 @@ def _notes(found: Findings) -> Iterator[str]:
             yield f"{each.harness} failed only the holdout tests in {count(each.failed_holdout, 'run')}."
         if each.timed_out:
             yield f"{each.harness} ran out of time in {count(each.timed_out, 'run')}."
+        if each.cached_tokens and each.solved:
+            computed = (each.tokens - each.cached_tokens) / each.solved
+            yield f"Without cached tokens, {each.harness} took {computed:,.0f} for each solved task."
         if each.cloud_tokens:
             yield f"{each.harness}'s tokens include {each.cloud_tokens:,} in the cloud, by its own ledger."
     if estimated := [each.harness for each in found.harnesses if each.estimated]:

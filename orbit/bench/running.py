@@ -1,7 +1,6 @@
 """Runs a comparison: each turn behind a proxy of its own, scored and then stored."""
 
 import json
-import shutil
 import tempfile
 import threading
 import time
@@ -9,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from queue import LifoQueue
 from typing import TypeVar
@@ -35,6 +34,7 @@ from orbit.sandbox.workspace import remove
 from orbit.store.links import unlinked
 
 T = TypeVar("T")
+_MEMORY = "memory.jsonl"
 
 
 @dataclass(frozen=True)
@@ -47,33 +47,20 @@ class Turn:
     def key(self) -> tuple[str, str, int]:
         return self.harness.name, self.task.id, self.seed
 
-    def waits_for(self, other: "Turn") -> bool:
-        """A harness with a memory takes the tasks of one seed in order."""
-        return self.harness.remembers and (self.harness, self.seed) == (other.harness, other.seed)
 
-
-def turns(harnesses: Sequence[Harness], tasks: Sequence[Task], seeds: int, jobs: int) -> Iterator[Turn]:
+def turns(harnesses: Sequence[Harness], tasks: Sequence[Task], seeds: int) -> Iterator[Turn]:
     """The harnesses take turns to go first, since the later ones may find the server's cache warm."""
-    cells = list(product(range(1, seeds + 1), range(len(tasks))))
-    if jobs > 1:  # the seeds go side by side, as those of a harness with a memory are all that can
-        cells.sort(key=lambda cell: cell[1])
-    for seed, number in cells:
+    for seed, (number, task) in product(range(1, seeds + 1), enumerate(tasks)):
         for place in range(len(harnesses)):
-            yield Turn(harnesses[(number + place) % len(harnesses)], tasks[number], seed)
+            yield Turn(harnesses[(number + place) % len(harnesses)], task, seed)
 
 
 def played(due: Sequence[Turn], play: Callable[[Turn], T], pool: Executor, jobs: int) -> Iterator[T]:
-    """The outcomes as they come. No turn begins before the caller has dealt with those it waits for."""
-    pending, running = list(due), dict[Future[T], Turn]()
-    while pending or running:
-        free = (turn for turn in pending if not any(map(turn.waits_for, running.values())))
-        if len(running) < jobs and (turn := next(free, None)):
-            pending = [other for other in pending if other is not turn]
-            running[pool.submit(play, turn)] = turn
-            continue
-        finished, _ = wait(running, return_when=FIRST_COMPLETED)
+    """Yield the outcomes as they come. A turn begins once the caller has dealt with the one it replaces."""
+    pending, running = iter(due), set[Future[T]]()
+    while running := running | {pool.submit(play, turn) for turn in islice(pending, jobs - len(running))}:
+        finished, running = wait(running, return_when=FIRST_COMPLETED)
         for future in sorted(finished, key=lambda future: future.exception() is not None):
-            del running[future]
             yield future.result()
 
 
@@ -128,7 +115,7 @@ def compare(comparison: Comparison, settings: Settings, emit: Emit) -> None:
         pool = stack.enter_context(ThreadPoolExecutor(jobs))
         stack.callback(stopped.set)
         done = {run.key for run in stored.runs}
-        planned = list(turns(comparison.harnesses, tasks, comparison.seeds, jobs))
+        planned = list(turns(comparison.harnesses, tasks, comparison.seeds))
         due = [turn for turn in planned if turn.key not in done]
         for number, run in enumerate(played(due, runner.run, pool, jobs), len(planned) - len(due) + 1):
             stored.add(run)
@@ -157,8 +144,10 @@ class _Runner:
         account = Account(self.upstream, self.comparison.budget, f"{seed} {task.id}")
         judge.environment(task)  # so that no harness's time includes installing it
         earlier: list[tuple[int, Files]] = []
+        known = self._memory(harness, seed)
         with Proxy(account, self.settings.models.local.timeout_s) as proxy:
             trial, began = self._trial(harness, task, seed, proxy, judge), time.monotonic()
+            trial.memory.write_bytes(known)
             if harness.may_overrun:
                 account.before_each = lambda: earlier.append(
                     (account.usage.tokens, written_in(trial.work, task))
@@ -167,6 +156,7 @@ class _Runner:
             seconds = time.monotonic() - began
         if self.stopped.is_set():
             raise Interrupted("The bench was stopped.")
+        trial.memory.write_bytes(trial.memory.read_bytes().removeprefix(known))
         _write_requests(trial.folder / "requests.jsonl", account)
         if account.too_dear:
             raise OutOfBudget(f"{account.too_dear} Finished runs are kept: run the command again to go on.")
@@ -199,17 +189,19 @@ class _Runner:
             first_request_s=account.first_asked and round(account.first_asked - began, 3),
         )
 
+    def _memory(self, harness: Harness, seed: int) -> bytes:
+        """Return what the recorded runs have learnt. One that was cut short teaches nothing."""
+        tasks = (run.task for run in self.stored.runs if (run.harness, run.seed) == (harness.name, seed))
+        files = (self._folder(harness.name, task, seed) / _MEMORY for task in tasks)
+        return b"".join(file.read_bytes() for file in files if file.exists())
+
     def _trial(self, harness: Harness, task: Task, seed: int, proxy: Proxy, judge: Judge) -> Trial:
-        """Memory is copied from the last recorded run, so that one which was cut short teaches nothing."""
         folder = self._folder(harness.name, task.id, seed)
         remove(folder)
         deadline, python = time.monotonic() + self.comparison.timeout_s, self.comparison.python
-        memory = folder / "memory.jsonl"
+        memory = folder / _MEMORY
         trial = Trial(task, folder, memory, proxy, judge, self.settings, python, deadline, self.stopped)
         trial.work.mkdir(parents=True)
-        before = [run.task for run in self.stored.runs if (run.harness, run.seed) == (harness.name, seed)]
-        if before and (last := self._folder(harness.name, before[-1], seed) / memory.name).exists():
-            shutil.copyfile(last, memory)
         return trial
 
     def _folder(self, harness: str, task: str, seed: int) -> Path:
@@ -231,7 +223,9 @@ def _write_requests(file: Path, account: Account) -> None:
     with file.open("w", encoding="utf-8") as lines:
         for call, usage in account.calls:
             counts = {"prompt_tokens": usage.prompt_tokens, "completion_tokens": usage.completion_tokens}
-            print(json.dumps({**counts, "request": call.body, "reply": "".join(call.text)}), file=lines)
+            first, *others = [each.text for _, each in sorted(call.samples.items())] or [""]
+            said = {"reply": first, **({"other_samples": others} if others else {})}
+            print(json.dumps({**counts, "request": call.body, **said}), file=lines)
 
 
 def _described(run: Run) -> str:

@@ -25,11 +25,21 @@ _UNCHANGED = "The code is unchanged. Make the change that the task asks for."
 _HOW_TO_DELETE = " What you leave out stays: to remove or rename it, add the comment `DELETE name`."
 
 
+@dataclass(frozen=True)
+class Sample:
+    """A further reply to a prompt. It is read in its turn, as a proposal of its own."""
+
+    stored: StoredReply
+    focus: Focus
+    shown: Shown
+
+
 @dataclass
 class Answers:
     fills: dict[HoleId, Fill] = field(default_factory=dict)
     """The valid bodies of a round, also those that were not asked for."""
     novel: bool = False
+    unread: list[Sample] = field(default_factory=list)
 
 
 class AnswerReader:

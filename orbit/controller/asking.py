@@ -1,9 +1,9 @@
 """The requests of one round: gather the context, ask, store the reply, and only then read it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from orbit.controller.answers import AnswerReader, Answers
+from orbit.controller.answers import AnswerReader, Answers, Sample
 from orbit.controller.build import Build
 from orbit.controller.sources import old_text
 from orbit.core.errors import OrbitError
@@ -21,6 +21,9 @@ from orbit.repo.index import Definition, Index
 from orbit.safety.keeping import defined
 from orbit.verify.base import PytestCheck
 from orbit.verify.evidence import Finding
+
+_MOST_ALONE = 3
+"""With more functions to correct, one request for all costs less than one for each."""
 
 
 class WindowTooSmall(OrbitError):
@@ -42,6 +45,8 @@ class Asking:
     """What the hole for additions stands for: definitions to add, or a class."""
     is_follow_up: bool = False
     """It goes on from a reply that said `NEED`."""
+    aims: Mapping[HoleId, Finding] = field(default_factory=dict)
+    """The test that speaks against each hole that has a body."""
 
 
 class Asker:
@@ -54,7 +59,9 @@ class Asker:
     async def ask(self, asked: tuple[HoleId, ...], how: Asking) -> Answers:
         """Ask for all at once if the move says so, in as few batches as fit; or else for each alone."""
         answers = Answers()
-        batches: list[tuple[HoleId, ...]] = [asked] if how.move.whole else [(hole,) for hole in asked]
+        at_once = how.move.whole or (how.move.feedback and not await self._can_correct_each(asked))
+        how = replace(how, move=replace(how.move, whole=at_once))
+        batches: list[tuple[HoleId, ...]] = [asked] if at_once else [(hole,) for hole in asked]
         while batches:
             batch = tuple(hole for hole in batches.pop(0) if hole not in answers.fills)
             is_alone = len(batch) == 1 and len(asked) > 1
@@ -70,6 +77,17 @@ class Asker:
             batches[:0] = batch[: len(batch) // 2], batch[len(batch) // 2 :]
         return answers
 
+    async def _can_correct_each(self, asked: Sequence[HoleId]) -> bool:
+        """Whether these are a few functions, and each reply can be started at its own."""
+        document, model = self._state.plan.tasks[asked[0].path].document, await self._build.gateway.model()
+        can_start = model.can_prefill and self._build.settings.executor.prefill
+        return can_start and len(asked) <= _MOST_ALONE and all(map(document.opening, asked))
+
+    def read(self, owner: str, sample: Sample) -> Answers:
+        answers = Answers()
+        self._reader.read(owner, sample.stored, answers, sample.focus, sample.shown)
+        return answers
+
     def read_leftovers(self) -> None:
         for stored in self._build.fills.unread():
             self._reader.read(stored.path, stored, Answers())
@@ -83,6 +101,9 @@ class Asker:
         index = state.sources.index(state.sources.with_fills({**proposed, **fresh}.values()))
         holes = {hole.id: hole for hole in task.document.holes}
         checks = (*task.checks, *state.plan.checks) if self._build.settings.executor.show_tests else ()
+        failures = how.failures
+        if self._is_lean(asked, how):
+            failures = [how.aims[asked[0]]] * (bool(how.feedback) or self._build.settings.executor.show_tests)
         hints = [how.guidance.users_words, *(hint.text for hint in how.guidance.hints)]
         return Focus(
             index,
@@ -90,7 +111,7 @@ class Asker:
             names=tuple(dict.fromkeys(x for hole in asked for x in self._names(holes[hole], how))),
             is_edit=task.existing is not None,
             words=" ".join([task.purpose, *hints]),
-            failures=distinct_failures(found.result for found in how.failures),
+            failures=distinct_failures(found.result for found in failures),
             suspects=tuple(dict.fromkeys(self._suspects(index, how)))
             if task.existing is not None or widely
             else (),
@@ -98,6 +119,12 @@ class Asker:
             dependencies=task.dependencies,
             selectors=[x.selector for x in checks if isinstance(x, PytestCheck) and not task.is_test],
         )
+
+    def _is_lean(self, asked: Sequence[HoleId], how: Asking) -> bool:
+        """Whether one function of a new file is asked for again, for one failing test."""
+        task = self._state.plan.tasks[asked[0].path]
+        is_own = task.existing is None and not task.is_test and task.document.opening(asked[0])
+        return bool(is_own) and not how.move.whole and asked[0] in how.aims and how.level == "L1.0"
 
     def _names(self, hole: Hole, how: Asking) -> Sequence[str]:
         path = hole.id.path
@@ -139,6 +166,7 @@ class Asker:
             focus=self.focus(asked, how, answers),
             rounds=max(len(state.rounds[path]) - 1, 0),
             notes=state.proposal(how.owner).notes,
+            is_lean=self._is_lean(asked, how),
             is_optional=not state.required[path].intersection(asked, task.document.originals),
             may_look_up=state.may_look_up(how.owner) and bool(plan.base or any(others)),
             guidance=how.guidance,
@@ -160,7 +188,12 @@ class Asker:
             except PromptTooLong as error:
                 build.emit(Step(path, "the prompt was too long for the server", str(error)))
                 continue
-            stored = build.fills.keep_reply(build.run, how.level, asked, reply)
+            distinct = {x.text: x for x in reply.others if x.text != reply.text}.values()
+            stored, *others = (
+                build.fills.keep_reply(build.run, how.level, asked, each)
+                for each in (replace(reply, others=()), *distinct)
+            )
+            answers.unread += (Sample(each, question.focus, prompt.shown) for each in others)
             build.emit(Step(path, "", _described(reply), "reply"))
             if reply.finish == "length":
                 self._cut_off.add(path)
@@ -173,4 +206,5 @@ def _described(reply: Reply) -> str:
     usage = reply.usage
     counted = f"{usage.prompt_tokens} + {usage.completion_tokens} tokens" + ", estimated" * usage.estimated
     reasoning = f"{reply.reasoning}\n(end of reasoning)\n" if reply.reasoning else ""
-    return f"reply ({counted}; finish: {reply.finish})\n{reasoning}{reply.text}"
+    others = "".join(f"\n(sample {n}; finish: {x.finish})\n{x.text}" for n, x in enumerate(reply.others, 2))
+    return f"reply ({counted}; finish: {reply.finish})\n{reasoning}{reply.text}{others}"

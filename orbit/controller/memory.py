@@ -130,14 +130,12 @@ class Memory:
         self._recalled: dict[tuple[str, str], tuple[str, Mistake]] = {}
         """By owner and file: the fix that is in the prompt of a round in progress."""
 
-    def next_move(self, path: str, model: str, *, first: bool) -> Move:
+    def next_move(self, path: str, model: str, samples: int, *, first: bool) -> Move:
         """How to ask this model, given the file's rounds so far. `first`: there is no code to build on."""
-        occasion = self._first_ask(self._state.open_holes(path)) if first else "retry"
-        learns = self._settings.learn and occasion != "other"
-        known = experience(self._log, model, occasion) if learns else NO_HISTORY
         if first:
-            return first_try(known, self._settings.moves, several=occasion != "first-of-one")
-        return retry(self._state.rounds[path], known, self._settings.moves)
+            return first_try(self._settings.moves)
+        known = experience(self._log, model, "retry") if self._settings.learn else NO_HISTORY
+        return retry(self._state.rounds[path], known, self._settings.moves, samples)
 
     def fix_for(self, owner: str, reopen: Reopen) -> str:
         """What mended an error like the present one before, worded for a prompt; empty if nothing did."""

@@ -89,7 +89,8 @@ class Rounds:
                 self._redirect(owner, path, level, approach)
                 return
             reopen = replace(reopen, holes=tuple(dict.fromkeys(approach.also + reopen.holes)))
-            move = approach.move or self._memory.next_move(path, model.name, first=approach.first)
+            samples = min(build.settings.executor.samples, model.most_samples)
+            move = approach.move or self._memory.next_move(path, model.name, samples, first=approach.first)
             feedback = self._telling.to_show(path, feedback, approach, move)
             fix = fix or self._memory.cautions(path) * (not history)
             guidance = self._telling.guidance(path, approach, fix, _keys(self._state.failures(owner)))
@@ -99,15 +100,15 @@ class Rounds:
         try:
             is_edit = self._state.plan.tasks[path].existing is not None
             failures = self._failures(owner, reopen.failures.values()) if feedback or is_edit else ()
-            how = Asking(
-                owner, level, move, await self._telling.with_facts(path, feedback), guidance, failures
-            )
+            feedback = await self._telling.with_facts(path, feedback)
+            how = Asking(owner, level, move, feedback, guidance, failures, aims=reopen.failures)
             answers = await self._asker.ask(reopen.holes, how)
         except BaseException:
             self._state.record_round(path, None, replacing=begun)
             raise
         await judge(reopen.holes, answers)
         await self.follow_up(owner, judge, how)
+        await self._try_other_samples(how, answers, judge)
         spent = total(entry for entry in build.gateway.entries[before:] if entry.task == path).usage.tokens
         played = PlayedRound(
             owner, reopen, level, move, model.name, spent, _advice(guidance), had_fix=not approach.framing
@@ -118,6 +119,21 @@ class Rounds:
         if not (error := self._error(owner, path)):
             self._resources.hints.settle(path)
         build.emit(RoundEnded(path, level, number, self._diff(path, fills, answers.fills), error))
+
+    async def _try_other_samples(self, how: Asking, first: Answers, judge: Judge) -> None:
+        """Judge each in turn, until one passes. The round has nothing new if most of them have not."""
+        state, owner = self._state, how.owner
+        novel = int(first.novel)
+        for sample in first.unread:
+            if state.superseded or not state.needs_work(owner):
+                self._build.fills.keep_fills(sample.stored, ())
+                continue
+            state.propose(owner, Proposal())
+            answers = self._asker.read(owner, sample)
+            novel += answers.novel
+            await judge(sample.stored.asked, answers)
+            await self.follow_up(owner, judge, replace(how, move=replace(how.move, samples=1)))
+        first.novel = 2 * novel > len(first.unread)
 
     def _redirect(self, owner: str, path: str, level: str, approach: Approach) -> None:
         """Follow the advisor to another function. If it blames a test, that is for the user to decide."""

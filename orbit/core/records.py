@@ -19,6 +19,8 @@ class Move:
     feedback: bool = False
     """Show the failing code and its error, or else take a fresh sample."""
     think: bool = False
+    samples: int = 1
+    """How many replies to draw for one prompt, where the server can."""
 
 
 @dataclass(frozen=True)

@@ -119,6 +119,7 @@ class ExecutorSettings(_Section):
     mends: bool = True
     prefill: bool = True
     show_tests: bool = True
+    samples: PositiveInt = 8
 
 
 class SandboxSettings(_Section):

@@ -5,7 +5,7 @@ To add a kind, write a method of `_Chooser` that yields its excerpts, and list i
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -22,6 +22,7 @@ MOST_FAILURES = 3
 _MOST_TESTS = 3
 _MOST_SUSPECTS = 3
 _MOST_CALLERS = 4
+_TELLING_WORDS = 15
 _SMALL = 40
 """A definition of up to this many lines is shown in full where a longer one gets an outline."""
 
@@ -104,23 +105,26 @@ class _Chooser:
         for failure in self._focus.failures[which]:
             inside = [frame for frame in failure.frames if is_for_tests(frame.path)]
             if test := self._test_of(failure):
-                line = next((x.line for x in failure.frames if self._index.at(*x) == test), 0)
-                yield from self._test(test, line)
+                yield from self._test(test, {self._index.at(*x): x.line for x in reversed(failure.frames)})
             elif inside and not inside[0].path.endswith(".py"):
                 yield Excerpt.around(*inside[0])
 
     def visible_tests(self) -> Iterator[Excerpt]:
-        """Tests of what is asked, where no failing one could be shown. Each name gets one first."""
-        if any(map(self._test_of, self._focus.failures[:1])):
+        """Tests of what is asked, where no failing one could be shown. Each name gets one first.
+
+        A function whose docstring says enough is first tried from that.
+        """
+        told = {each.name for each in self._asked if self._says_enough(each)}
+        if self._failing_test or (told and told >= {*self._focus.names}):
             return
         tests = [each for selector in self._focus.selectors for each in self._tests_in(TestId(selector))]
         tests = [each for each in tests if not self._index.source(each).rstrip().endswith("...")]  # unwritten
-        wanted = [_spoken(name) for name in self._focus.names]
+        wanted = [_spoken(name) for name in self._focus.names if name not in told]
         groups = [[x for x in tests if word in _words(self._index.source(x))] for word in wanted]
         groups = [group for group in groups if group] or [tests]
         ranked = (group[turn] for turn in range(_MOST_TESTS) for group in groups if turn < len(group))
         for test in islice(dict.fromkeys(ranked), _MOST_TESTS):
-            yield from self._test(test, 0)
+            yield from self._test(test, {})
 
     def constants(self) -> Iterator[Excerpt]:
         """The constants, tables and patterns that the code reads, and those that they are made of."""
@@ -135,6 +139,7 @@ class _Chooser:
     def state(self) -> Iterator[Excerpt]:
         """The methods that set what the asked ones read, and those that read what a constructor sets."""
         index, names = self._index, self._focus.names
+        full = Form.FULL if self._focus.is_edit else Form.CODE
         for owner in dict.fromkeys(name.rpartition(".")[0] for name in names if "." in name):
             family = [x for each in index.named(self._path, owner) for x in index.lineage(each)]
             methods = [x for each in family for x in index.members(each) if x not in self._asked]
@@ -144,14 +149,16 @@ class _Chooser:
             for each in sorted(methods, key=lambda method: not _is_constructor(method)):
                 sets = {name for name, _, _ in each.symbol.sets}
                 if sets & read or (sets and is_open and _is_constructor(each)):
-                    yield Excerpt(each, Form.FULL if _length(each) <= _SMALL // 2 else Form.SETTING, read)
+                    yield Excerpt(each, full if _length(each) <= _SMALL // 2 else Form.SETTING, read)
                     read -= sets
             written = {name for each in own for name, _, _ in each.symbol.sets}
             known = {x.symbol.word for x in (*methods, *own)}
+            named = _words(" ".join(map(index.source, (*own, *self._failing_test))))
+            methods.sort(key=lambda method: method.symbol.word not in named)
             for each in methods if not self._focus.is_edit or any(map(_is_constructor, own)) else ():
                 shares = _attributes(each) - known
                 if (shares & written if self._focus.is_edit else shares) and _length(each) <= _SMALL:
-                    yield Excerpt(each, Form.FULL)
+                    yield Excerpt(each, full)
 
     def users_of_file(self) -> Iterator[Excerpt]:
         """For a template, a schema or a config file: the code that names it, and the types of that code."""
@@ -231,6 +238,10 @@ class _Chooser:
         return _words(" ".join([self._focus.words, *said]))
 
     @cached_property
+    def _failing_test(self) -> list[Definition]:
+        return [*filter(None, map(self._test_of, self._focus.failures[:1]))]
+
+    @cached_property
     def _used(self) -> list[Definition]:
         parts = (x for each in self._asked for x in (each, *self._index.members(each)))
         return list(dict.fromkeys(x for each in parts for x in self._index.used_by(each)))
@@ -244,7 +255,7 @@ class _Chooser:
         found += (
             x for owner in owners for name in names for x in self._index.named(self._path, f"{owner}.{name}")
         )
-        for test in filter(None, map(self._test_of, self._focus.failures[:1])):
+        for test in self._failing_test:
             found += (each for each in self._index.used_by(test) if not is_for_tests(each.path))
         return found
 
@@ -265,6 +276,12 @@ class _Chooser:
                     x.definition for x in members if not self._focus.is_edit or not x.definition.symbol.body
                 )
 
+    def _says_enough(self, function: Definition) -> bool:
+        first, last = function.symbol.doc or (1, 0)
+        words = " ".join(self._index.lines(function.path)[first - 1 : last]).split()
+        is_new = function.symbol.kind == "function" and not self._focus.is_edit
+        return is_new and len(words) >= _TELLING_WORDS
+
     def _interface(self, owner: Definition) -> Iterator[Excerpt]:
         members = self._index.members(owner) if owner.symbol.kind == "class" else []
         for each in members:
@@ -283,15 +300,19 @@ class _Chooser:
             if is_test and f"{each.name}.".startswith("".join(f"{part}." for part in selector.parts)):
                 yield each
 
-    def _test(self, test: Definition, line: int) -> Iterator[Excerpt]:
-        """A test with its set-up: its fixtures, and the helpers and data that it uses."""
-        yield Excerpt(test, Form.TEST, self._clues, line)
+    def _test(self, test: Definition, failed: Mapping[Definition | None, int]) -> Iterator[Excerpt]:
+        """A test with its set-up: its fixtures, and the helpers and data that it uses.
+
+        `failed` has the line at which the failure passed through each.
+        """
+        yield Excerpt(test, Form.TEST, self._clues, failed.get(test, 0))
         found = [test]
         for user in islice(found, 6):
             used = (x for x in self._index.used_by(user) if is_for_tests(x.path))
             for each in (x for x in (*self._fixtures(user), *used) if x not in found):
                 found.append(each)
-                yield Excerpt(each, Form.FULL if _length(each) <= _SMALL * 2 // 3 else Form.OUTLINE)
+                form = Form.FULL if _length(each) <= _SMALL * 2 // 3 else Form.OUTLINE
+                yield Excerpt(each, form, line=failed.get(each, 0))
 
     def _fixtures(self, test: Definition) -> Iterator[Definition]:
         owner, folders = test.symbol.owner, test.path.split("/")[:-1]

@@ -15,10 +15,13 @@ UNCHANGED = "... unchanged"
 
 _LONG_TEST = 36
 _LONG_LINE = 400
+_ASSERTION = re.compile(r"\s*(self\.)?assert")
 
 
 class Form(Enum):
     FULL = auto()
+    CODE = auto()
+    """In full, but for its docstring."""
     OUTLINE = auto()
     """Its signature and the start of its docstring. Of a long value, the rows with these words."""
     SIGNATURE = auto()
@@ -40,6 +43,8 @@ class Excerpt:
     """No prompt is sent without it."""
     wanted: bool = False
     """The model asked for it, so it may take more than the context's share."""
+    is_narrow: bool = False
+    """Of a run of assertions, only the one at `line` and the two before it are shown."""
 
     @classmethod
     def around(cls, path: str, line: int, reach: int = 12) -> Self:
@@ -65,6 +70,8 @@ def show(index: Index, excerpts: Iterable[Excerpt], share: int, most: int) -> Sh
         path, symbol = excerpt.definition
         lines = index.lines(path)
         numbers = {n for n in _lines_of(index, excerpt) if n <= len(lines)}
+        if excerpt.is_narrow and excerpt.line:
+            numbers -= _other_assertions(lines, numbers, excerpt.line)
         numbers.update(_headers(index, excerpt.definition))
         size = sum(min(len(lines[n - 1]), _LONG_LINE) + 1 for n in numbers - chosen[path])
         if excerpt.required or size <= (most if excerpt.wanted else share):
@@ -90,6 +97,16 @@ def show(index: Index, excerpts: Iterable[Excerpt], share: int, most: int) -> Sh
     return Shown(files, whole, tuple(left_out))
 
 
+def _other_assertions(lines: Sequence[str], numbers: set[int], failed: int) -> set[int]:
+    """Return the lines after the failing assertion, and the one-line assertions long before it."""
+    end = next((n for n in sorted(numbers) if n > failed and _ASSERTION.match(lines[n - 1])), None)
+    before = [n for n in sorted(numbers) if n < failed and _ASSERTION.match(lines[n - 1])]
+    whole = {
+        n for n in before[:-2] if sum(map(lines[n - 1].count, "([{")) == sum(map(lines[n - 1].count, ")]}"))
+    }
+    return whole | {n for n in numbers if end and n >= end}
+
+
 def _span(symbol: Symbol) -> range:
     return range(symbol.first, symbol.last + 1)
 
@@ -113,6 +130,8 @@ def _lines_of(index: Index, excerpt: Excerpt) -> Iterable[int]:
             else ()
         )
         return {*above, *span}.difference(_long_doc(symbol))
+    if form is Form.CODE:
+        return [n for n in span if n not in doc]
     header = [n for n in span if n not in body and n not in doc]
     if form is Form.TEST:
         end = excerpt.line + 3 if excerpt.line in body else body.start + _LONG_TEST
@@ -155,7 +174,8 @@ def _text(index: Index, path: str, numbers: set[int], gaps: set[int], whole: Col
     lines, symbols = index.lines(path), index.symbols(path)
     begun = [each for each in symbols.symbols if each.first in numbers]
     partial = (x for x in begun if x.kind != "class" and Definition(path, x) not in whole)
-    omitted = {n for symbol in partial for n in _span(symbol) if n not in numbers and lines[n - 1].strip()}
+    omitted = {n for x in partial for n in _span(x) if n not in numbers and lines[n - 1].strip()}
+    omitted -= {n for x in begun if x.doc and x.last in numbers for n in range(x.doc[0], x.doc[1] + 1)}
     bare = (
         x.body
         for x in begun
@@ -181,10 +201,14 @@ def _text(index: Index, path: str, numbers: set[int], gaps: set[int], whole: Col
     imports = defaultdict[str, dict[str, None]](dict)
     for each in used:
         statement = each.code or "\n".join(lines[each.first - 1 : each.last])
-        head, _, name = statement.rpartition(" import ") if each.code.startswith("from ") else ("", "", "")
+        head, _, name = statement.rpartition(" import ") if _is_joinable(each.code) else ("", "", "")
         imports[f"{head} import " if head else statement][name * bool(head)] = None
     heading = "\n".join(start + ", ".join(names) for start, names in imports.items())
     return "\n\n".join(filter(None, [heading, code])) + "\n"
+
+
+def _is_joinable(statement: str) -> bool:
+    return statement.startswith("from ") and not statement.endswith("*")
 
 
 def _is_in(whole: Collection[Definition], path: str, line: int) -> bool:

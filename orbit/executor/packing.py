@@ -1,7 +1,7 @@
 """Fits a question into the model's window, by showing less of what matters least."""
 
 import re
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePosixPath
@@ -32,6 +32,8 @@ _CONTEXT_SHARE = 10
 _USUAL_WINDOW = 16_384
 """A larger one buys no more context, so that a prompt's cost does not grow with it."""
 _TOKEN_CHARACTERS = 3.5
+_LEAN_LINES = 5
+_LEAST_SAMPLE = 25
 _MOST_LISTED = 16
 _MOST_AT_ONCE, _MOST_OLD_TOKENS = 60, 3000
 """The holes of one request, and their old code. A small model loses its place in a longer reply."""
@@ -53,6 +55,8 @@ class Question:
     rounds: int = 0
     """How many the file has had."""
     notes: tuple[str, ...] = ()
+    is_lean: bool = False
+    """One function is asked for again. It gets one failing test, and more only as rounds fail."""
     is_optional: bool = False
     may_look_up: bool = False
     guidance: Guidance = field(default_factory=Guidance)
@@ -135,11 +139,14 @@ def prompts_for(question: Question, model: Model) -> Iterator[Prompt]:
     offered = [each for each in excerpts(question.focus) if not _is_shown_otherwise(question, each)]
     window = min(model.window, _USUAL_WINDOW) * _TOKEN_CHARACTERS
     share = window / _CONTEXT_SHARE * min(1 + question.rounds / 2, 3)
+    if question.is_lean:
+        roomy = tuple(replace(cut, view=max(cut.view, Detail.IN_USE)) for cut in roomy)
+        offered = [replace(x, is_narrow=True) for x in _with_few_siblings(question, offered)]
     for cut in roomy + tight if alone else roomy:
         shown = show(question.focus.index, offered, int(share * cut.context), int(window / 2 * cut.context))
         parts = _parts(question, cut, shown)
         known = words_of(parts.view, *parts.stubs.values(), *parts.context.values())
-        rest = None if question.feedback else start.cut_from(parts.view)
+        rest = None if question.feedback and not question.is_lean else start.cut_from(parts.view)
         if rest is not None:
             parts = replace(parts, view=rest, instruction=start.instruction)
         user = user_prompt(parts)
@@ -162,8 +169,35 @@ def prompts_for(question: Question, model: Model) -> Iterator[Prompt]:
             level=question.level,
             functions=tuple(dict.fromkeys(question.focus.names)),
         )
+        if prefill and question.move.samples > 1:
+            request = _sampled(request, question, model, size, room)
         yield Prompt(request, shown)
         too_long = size  # the caller comes back only if the server refused it
+
+
+def _with_few_siblings(question: Question, offered: Iterable[Excerpt]) -> Iterator[Excerpt]:
+    """Yield the excerpts, but only some lines of the other methods' code for each round that has failed."""
+    lines = _LEAN_LINES * (question.rounds - 1)
+    for each in offered:
+        symbol = each.definition.symbol
+        size = symbol.last - (symbol.doc[1] if symbol.doc else symbol.first)
+        if each.form is not Form.CODE or each.words or size <= lines:
+            lines -= size * (each.form is Form.CODE)
+            yield each
+
+
+def _sampled(request: Request, question: Question, model: Model, size: int, room: int) -> Request:
+    """Return the request for as many samples as cost what its prompt does, each capped by the job's size."""
+    if not all(hole.id in question.fills for hole in question.asked):
+        return request
+    last = "\n".join(Feedback.on(question.fills[hole.id], "").code for hole in question.asked)
+    declared = "".join(question.task.document.opening(x.id) for x in question.asked)
+    length = max(model.count_tokens(starts.without_docstrings(last, declared)), _LEAST_SAMPLE)
+    cap = min(request.max_tokens, 2 * (length + _BODY_TOKENS))
+    samples = min(question.move.samples, round(size / length) + 1, room // cap)
+    if samples < 2:
+        return request
+    return replace(request, samples=samples, max_tokens=cap, stop=starts.ends(request.prefill))
 
 
 def _is_long(code: str) -> bool:
@@ -179,8 +213,12 @@ def _is_shown_otherwise(question: Question, excerpt: Excerpt) -> bool:
     if path == question.task.path and len(question.task.document.holes) > _MOST_AT_ONCE:
         return symbol.name in question.focus.names
     if path == question.task.path:
-        return not (excerpt.form is Form.FULL and is_written and symbol.name not in question.focus.names)
-    return path in question.dependencies and (excerpt.form is not Form.FULL or not is_source(path))
+        return not (
+            excerpt.form in (Form.FULL, Form.CODE) and is_written and symbol.name not in question.focus.names
+        )
+    return path in question.dependencies and (
+        excerpt.form not in (Form.FULL, Form.CODE) or not is_source(path)
+    )
 
 
 def _is_whole_file(question: Question) -> bool:
@@ -199,7 +237,7 @@ def _parts(question: Question, cut: _Cut, shown: Shown) -> Parts:
     told = "\n".join(x.symptoms(task.path).error for x in question.feedback)
     untold = [
         x
-        for x in focus.failures[:MOST_FAILURES]
+        for x in focus.failures[: MOST_FAILURES * (not question.is_lean)]
         if Feedback("", x.message).symptoms(task.path).error not in told
     ]
     untold = untold[: 1 - bool(feedback)] if cut.context < 1 else untold
@@ -225,9 +263,12 @@ def _parts(question: Question, cut: _Cut, shown: Shown) -> Parts:
             replace(x, message=shortened(x.message, _SHORT_ERROR)) if n or feedback or cut.brief else x
             for n, x in enumerate(untold)
         ],
-        values="".join(x.values for x in focus.failures[:1] if cut.context),
+        values="".join(x.values for x in focus.failures[:1] if cut.context and not question.is_lean),
         suspects=list(listed)[: int(_MOST_LISTED * cut.context)] if question.is_edit else (),
         notes=question.notes,
+        has_docstrings=not question.is_edit
+        and all(x.kind == "function" for x in question.asked)
+        and any(starts.has_docstring(task.document.opening(x)) for x in asked),
         is_optional=question.is_optional,
         may_look_up=question.may_look_up and not cut.brief,
         abridge=comment_for(task.path) * (question.is_edit and is_long),
@@ -295,7 +336,7 @@ def _start(question: Question) -> Start:
         return Start()
     opening = document.opening(question.asked[0].id)  # an edit has none, as it may change the signature
     if opening and not question.move.whole:
-        return starts.after_docstring(opening)
+        return starts.after_signature(opening) if question.feedback else starts.after_docstring(opening)
     # An error or a hint may call for an import or a helper first, and a model that thinks gets no prefill.
     is_plain = not (question.feedback or question.move.think) and question.guidance == Guidance()
     if opening and is_plain and len(question.asked) == 1:

@@ -85,6 +85,8 @@ class Parts:
     """The names of other code that the failing tests run."""
     notes: Sequence[str] = ()
     """What became of the model's lookups, and of its last reply."""
+    has_docstrings: bool = False
+    """What is asked keeps the docstrings that it has, so the reply need not repeat them."""
     is_optional: bool = False
     """What is asked is only a suspect, which may stay as it is."""
     may_look_up: bool = False
@@ -166,9 +168,10 @@ def _ask(parts: Parts) -> str:
     if parts.instruction is not None:
         ask = f"{verb} {'' if parts.everything else 'only '}{_names(parts.asked)}"
         return f"{ask}:\n{parts.instruction}" if parts.instruction else f"{ask}."
+    short = " Leave out the docstrings." * parts.has_docstrings
     if parts.everything and len(parts.asked) > 1 and not parts.feedback:
-        return "Write the whole file, implementing every `...`."
-    return f"{verb} only {_names(parts.asked)}, in full."
+        return f"Write the whole file, implementing every `...`.{short}"
+    return f"{verb} only {_names(parts.asked)}, in full.{short}"
 
 
 def _ask_for_edit(parts: Parts, present: Collection[str]) -> str:

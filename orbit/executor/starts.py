@@ -41,6 +41,19 @@ def after_signature(opening: str) -> Start:
     return Start(FENCE + signature, after_docstring(opening).holds, docstring.strip())
 
 
+def has_docstring(opening: str) -> bool:
+    return bool(after_signature(opening).instruction)
+
+
+def ends(prefill: str) -> tuple[str, ...]:
+    """Return what ends a reply that begins so: its fence, or what follows the function that it opens."""
+    margins = re.findall(r"(?m)^([ \t]*)(?:async )?def ", prefill)[-1:]
+    following = (
+        ("def ", "async def ", "@") if margins and margins[0] else ("print(", "assert ", "if __name__")
+    )
+    return ("\n```", *(f"\n{margin}{start}" for margin in margins for start in following))
+
+
 def without_docstrings(code: str, view: str) -> str:
     """A failed attempt without the docstrings that the view shows. A model would copy them a third time."""
     lines, shown = code.split("\n"), view.split()

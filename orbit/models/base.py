@@ -32,6 +32,10 @@ class Request:
     """A JSON Schema for the reply. A server may not hold to it, so the caller validates all the same."""
     least_tokens: int | None = None
     """The lowest output cap that is worth paying for, if the budget cannot afford `max_tokens`."""
+    samples: int = 1
+    """How many replies to draw from one reading of the prompt, up to the model's `most_samples`."""
+    stop: tuple[str, ...] = ()
+    """What ends one of several samples, since `enough` can only end them all."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,8 @@ class Reply:
     """`unknown` if the server did not say why it ended: only the text can tell whether it is whole."""
     usage: Usage
     reasoning: str = ""
+    others: tuple["Reply", ...] = ()
+    """The further samples. `usage` covers them."""
 
 
 class PromptTooLong(OrbitError):
@@ -105,6 +111,10 @@ class Model(Protocol):
 
     @property
     def can_prefill(self) -> bool: ...
+
+    @property
+    def most_samples(self) -> int:
+        """How many prefilled replies one request can draw."""
 
     def count_tokens(self, text: str) -> int:
         """A cheap estimate that errs on the high side and makes no request."""

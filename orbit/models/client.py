@@ -20,7 +20,7 @@ from orbit.models.dialects import Chunk, Option, in_words
 from orbit.models.faults import LONGEST_WAIT_S, ServerError, TimedOut, Unreachable, raise_if_error
 from orbit.models.profile import LEAST_ROOM, SAFE_OUTPUT, UNCAPPED_ROOM, Profile, RequestPolicy, Thinking
 from orbit.models.providers import thinks_beyond_cap
-from orbit.models.stream import Stream, prompt_of
+from orbit.models.stream import Samples, Stream, prompt_of
 from orbit.models.tokens import TokenCounter, fewest_tokens
 from orbit.models.transport import Deadline, Transport, attribution
 
@@ -67,6 +67,10 @@ class ServedModel:
     @property
     def can_prefill(self) -> bool:
         return self._terms.can_prefill
+
+    @property
+    def most_samples(self) -> int:
+        return self._terms.most_samples
 
     def count_tokens(self, text: str) -> int:
         return self._counter.at_most(text)
@@ -174,13 +178,13 @@ class ServedModel:
             billable += in_words(request.schema)
         request, thinking, cap = await self._reserve(request, terms, self._counter.worst(billable), meter)
         sent = self._profile.to_send(request.prefill)
-        stream = Stream(request, sent, thinking, cap, self._counter)
+        stream = (Samples if request.samples > 1 else Stream)(request, sent, thinking, cap, self._counter)
         streams.append(stream)
         try:
             await self._exchange(replace(request, prefill=sent, max_tokens=cap), options, stream, meter)
         finally:
             usage = stream.usage()
-            if usage.completion_tokens > cap + _COUNTING_SLACK and (
+            if usage.completion_tokens > (cap + _COUNTING_SLACK) * request.samples and (
                 usage.reasoning_tokens or self._profile.hosted
             ):
                 self._thinking.passed_cap(usage.reasoning_tokens or usage.completion_tokens - cap)
@@ -197,6 +201,13 @@ class ServedModel:
 
         Thinking is billed as output, so it gets tokens of its own beside the answer's.
         """
+        if request.samples > 1:  # a budget that is nearly spent buys fewer samples, not shorter ones
+            cap = request.max_tokens
+            granted = await meter.reserve(
+                prompt, cap * request.samples, 0, min(cap, request.least_tokens or cap)
+            )
+            cap = min(cap, granted)
+            return replace(request, max_tokens=cap, samples=granted // cap), 0, cap
         answer, room, beyond = request.max_tokens, 0, self._thinking.beyond_cap
         limit = terms.output_limit or self.window
         if request.think or terms.thinks_anyway:

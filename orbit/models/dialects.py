@@ -25,6 +25,7 @@ class Option(enum.Enum):
     PREFILL = "a prefilled reply", r"prefill|continue_final|add_generation_prompt|(last|final) message"
     EFFORT = "reasoning_effort", r"reasoning"
     THINKING = "the thinking switch", r"think|chat_template_kwargs|reasoning"
+    SAMPLES = "several samples of one prompt", r"n_cmpl|\bn\b|one completion"
     LONG_REPLY = "so high an output cap", r"(?!)"
     STREAM_USAGE = "usage counts in a stream", r"stream_options|include_usage|usage_stats|timings_per"
     STREAM = "streaming", r"\bstream(ing)?\b"
@@ -62,6 +63,8 @@ class Chunk:
     reasoning_tokens: int = 0
     cache_write_tokens: int = 0
     billed_usd: float | None = None
+    sample: int | None = None
+    """Which of several it is about, counts included. None for the same as the message before."""
 
 
 class Dialect(Protocol):
@@ -109,6 +112,7 @@ class OpenAI:
         fields: dict[Option, Mapping[str, Any]] = {
             Option.THINKING: self.switch[request.think],
             Option.EFFORT: {"reasoning_effort": "none"},
+            Option.SAMPLES: {"n": request.samples, "stop": list(request.stop)},
             Option.STREAM_USAGE: {"stream_options": {"include_usage": True}},
             Option.TEMPERATURE: {"temperature": min(max(request.temperature, coldest), hottest)},
             Option.SCHEMA: {"response_format": {"type": "json_schema", "json_schema": schema}},
@@ -153,6 +157,7 @@ class OpenAI:
             or count_at(usage, "cache_write_tokens")
             or count_at(usage, "cache_creation_input_tokens"),
             _billed(usage),
+            count_at(choice, "index") if choice else None,
         )
 
 

@@ -25,6 +25,8 @@ class Profile:
     prefill: bool = False
     joins_indent: bool = False
     """The tokenizer makes one token of a newline and the indentation after it."""
+    slots: int = 1
+    """How many samples it draws from one reading of a prompt."""
     thinks: bool | None = None
     """None where the server does not tell."""
     may_cut: bool = False
@@ -79,6 +81,7 @@ SAFE_OUTPUT = 4096
 """An output cap that every model takes."""
 
 _SUSPECTS = (
+    Option.SAMPLES,
     *(Option.THINKING, Option.EFFORT, Option.LONG_REPLY, Option.PATTERN, Option.SCHEMA, Option.JSON_MODE),
     *(
         Option.TEMPERATURE,
@@ -105,6 +108,12 @@ class RequestPolicy:
     def can_prefill(self) -> bool:
         return self.profile.prefill and Option.PREFILL not in self.refused
 
+    @property
+    def most_samples(self) -> int:
+        """Only a stream counts each sample, and a model that thinks would think for each."""
+        is_refused = self.refused & {Option.SAMPLES, Option.STREAM, Option.STREAM_USAGE}
+        return self.profile.slots if self.can_prefill and not (is_refused or self.thinks_anyway) else 1
+
     def without(self, option: Option) -> "RequestPolicy":
         if option is Option.LONG_REPLY:
             return replace(self, output_limit=SAFE_OUTPUT)
@@ -121,6 +130,7 @@ class RequestPolicy:
         with_schema = bool(request.schema) and Option.SCHEMA not in self.refused
         needed = {
             Option.PREFILL: bool(request.prefill) and self.profile.prefill,
+            Option.SAMPLES: self._samples(request) > 1,
             Option.SYSTEM: bool(request.system),
             Option.EFFORT: self.thinks_anyway and (bool(self.profile.provider) or not request.think),
             Option.LONG_REPLY: False,  # It depends on the cap, which the budget has yet to grant.
@@ -130,6 +140,9 @@ class RequestPolicy:
             Option.JSON_MODE: bool(request.schema) and not with_schema,
         }
         return {option for option in Option if needed.get(option, True)} - self.refused
+
+    def _samples(self, request: Request) -> int:
+        return min(request.samples, self.most_samples) if request.prefill else 1
 
     def suspect(self, request: Request, cap: int) -> Option | None:
         """Returns the next option to drop from a refused request, of those that change what is sent."""
@@ -147,7 +160,8 @@ class RequestPolicy:
             user += in_words(request.schema)
         if self.thinks_anyway and not (request.think or self.profile.always_thinks):
             user += NO_THINKING
-        return replace(request, user=user, prefill=request.prefill if Option.PREFILL in options else "")
+        prefill = request.prefill if Option.PREFILL in options else ""
+        return replace(request, user=user, prefill=prefill, samples=self._samples(request))
 
 
 ROOM = 4096

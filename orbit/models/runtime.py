@@ -39,7 +39,8 @@ def main() -> None:
     params.api_keys = [settings["key"]]
     params.hostnames = ["127.0.0.1"]
     params.port = 0
-    params.n_parallel = 1  # More slots would split the window or share it.
+    params.n_parallel = 4  # For the samples of one prompt, which share its place in the window.
+    params.kv_unified = True
     params.cache_ram_mib = 1024
     params.ui = params.endpoint_slots = params.warmup = False
     params.verbosity = 2  # Warnings and errors.

@@ -202,6 +202,7 @@ def _llama(probe: Probe, model: ListedModel, settings: ModelSettings) -> Profile
         loaded_window(loaded, settings.context_window, advice),
         prefill=True,  # Unless the probe shows --no-prefill-assistant.
         joins_indent=_joins_indent(probe, model, "content"),
+        slots=count_at(props, "total_slots") or 1,
         thinks=bool(_THOUGHT_MARK.search(template) or _THOUGHT_VARIABLE.search(template))
         if template
         else None,

@@ -6,6 +6,7 @@ import itertools
 import re
 import time
 from collections.abc import AsyncIterator
+from dataclasses import replace
 
 from orbit.core.records import Usage
 from orbit.models.base import Finish, Reply, Request
@@ -193,6 +194,38 @@ class Stream:
             text, reasoning = text[thought.end() :].lstrip("\r\n"), reasoning + thought[1]
         held_back = self._request.prefill.removeprefix(self._sent)
         return text.removeprefix(self._sent).removeprefix(held_back), reasoning
+
+
+class Samples(Stream):
+    """Several replies to one prompt, whose messages arrive mixed. The first is this stream's own."""
+
+    def __init__(self, request: Request, sent: str, thinking: int, cap: int, counter: TokenCounter) -> None:
+        super().__init__(request, sent, thinking, cap, counter)
+        self._others = [Stream(request, sent, thinking, cap, counter) for _ in range(request.samples - 1)]
+
+    def reply(self) -> Reply:
+        ended = (each for each in self._others if each._ending or each._verdict)
+        return replace(super().reply(), others=tuple(replace(x.reply(), usage=Usage()) for x in ended))
+
+    def usage(self) -> Usage:
+        own, others = super().usage(), [each.usage() for each in self._others]
+        first = next((each for each in (own, *others) if each.requests), own)
+        return replace(first, completion_tokens=sum(each.completion_tokens for each in (own, *others)))
+
+    async def _read(self, chunks: AsyncIterator[Chunk], deadline: Deadline) -> None:
+        streams: list[Stream] = [self, *self._others]
+        stream = streams[0]
+        async for chunk in chunks:
+            if chunk.finish == NO_REASON:
+                break
+            stream = stream if chunk.sample is None else streams[chunk.sample % len(streams)]
+            # What a sample writes once it has said enough is counted, and not kept.
+            stream._add(replace(chunk, text="", reasoning="", finish="") if stream._verdict else chunk)
+            if not (stream._ending or stream._verdict):
+                stream._verdict = stream._judge()
+            deadline.allow(max(STALL_S, deadline.seconds / 6))
+            if not chunk.finish and all(each._ending or each._verdict for each in streams):
+                break  # not at a finish, whose count is still to come
 
 
 def _encodable(text: str) -> str:

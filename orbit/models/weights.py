@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from orbit.core.errors import Unavailable, UsageError
 from orbit.core.events import Emit, Notice
 
-DEFAULT_MODELS = ("Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
+DEFAULT_MODELS = ("Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF", "ibm-granite/granite-3.3-2b-instruct")
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::([\w.-]+))?", re.ASCII)
 

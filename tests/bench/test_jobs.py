@@ -12,22 +12,24 @@ from tests.support.server import MODEL
 pytestmark = pytest.mark.slow
 
 
-def test_runs_go_side_by_side_and_a_memory_keeps_its_order(project):
-    write_suite(project, line(2), line(3))
-    both = threading.Barrier(2)
+def test_orbits_tasks_go_side_by_side_and_a_later_one_has_what_they_learnt(project):
+    write_suite(project, line(2), line(3), line(4))
+    both, known = threading.Barrier(2), []
 
     def answer(seen):
-        both.wait(60)
+        if number_in(seen) == 4:
+            [memory] = (project.folder / "results").glob("runs/Times-4-*/*/memory.jsonl")
+            known.extend(json.loads(each)["functions"] for each in memory.read_text().splitlines())
+        else:
+            both.wait(60)
         return fenced(right(number_in(seen)))
 
     project.server.answer = answer
-    done = bench(project, "--harness=orbit", "--seeds=2", "--jobs=4")
-    assert done.json["harnesses"][0]["solved"] == 4 and not both.broken
-    assert [number_in(seen) for seen in done.requests] == [2, 2, 3, 3]
-    for memory in (project.folder / "results").glob("runs/Times-3-*/*/memory.jsonl"):
-        functions = [json.loads(each)["functions"] for each in memory.read_text().splitlines()]
-        assert functions == [["times_2"], ["times_3"]]
-    assert len(runs(project)) == 4
+    done = bench(project, "--harness=orbit", "--jobs=2")
+    assert done.json["harnesses"][0]["solved"] == 3 and not both.broken
+    assert sorted(known) in ([["times_2"]], [["times_3"]], [["times_2"], ["times_3"]])
+    memories = (project.folder / "results").glob("runs/*/*/memory.jsonl")
+    assert [len(memory.read_text().splitlines()) for memory in memories] == [1, 1, 1]
 
 
 def test_an_interruption_ends_every_run_and_records_none(project):

@@ -47,9 +47,9 @@ def test_what_a_model_is_sent(question):
     assert request.user == (
         f"Project: A demo.\n\nFile user.py: Use it.\n\n```python\n{USER}```\n\n"
         "This attempt:\n```python\ndef use(x):\n    return 0\n```\nfailed:\nassert 0 == 1\n\n"
-        "Correct only `use`, in full."
+        "Correct only `use`, in full. Leave out the docstrings."
     )
-    assert request.prefill == '```python\ndef use(x: int) -> int:\n    """Apply the tool."""\n'
+    assert request.prefill == "```python\ndef use(x: int) -> int:\n"
     assert next(requests_for(question, Window(16384, can_prefill=False))).prefill == ""
 
 

@@ -82,7 +82,8 @@ class Fail:
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
-Answer = str | Say | Fail | Raw
+Answer = str | Say | Fail | Raw | list[str]
+"""A list holds samples, of which the request gets as many as it asks for."""
 
 
 def in_turn(*answers: Answer) -> Callable[[Seen], Answer]:
@@ -148,6 +149,8 @@ class ScriptedServer:
         answer = self.answer(seen)
         if isinstance(answer, Fail | Raw):
             return _raw(answer)
+        if isinstance(answer, list):
+            return Raw(wire.sampled_events(answer[: seen.body.get("n", 1)], seen.prompt))
         say = Say(answer) if isinstance(answer, str) else answer
         if seen.path == "/api/chat":
             return Raw(wire.ollama_lines(say, seen.prompt), "application/x-ndjson")

@@ -83,6 +83,23 @@ def openai_events(say: Say, prompt: str) -> Iterator[str]:
     yield delta(say.finish) + event({"choices": [], **_usage(say, prompt)}) + "data: [DONE]\n\n"
 
 
+def sampled_events(texts: list[str], prompt: str) -> Iterator[str]:
+    """Several samples as llama-server mixes them, a line at a time. Each is counted on its own."""
+    lines, read = [text.splitlines(keepends=True) for text in texts], len(prompt) // 4 + 1
+    for step in range(max(map(len, lines)) + 1):
+        for index, own in enumerate(lines):
+            timings = {"prompt_n": read, "predicted_n": len("".join(own[: step + 1])) // 4 + 1}
+            if step < len(own):
+                yield event(
+                    {"choices": [{"index": index, "delta": {"content": own[step]}}], "timings": timings}
+                )
+            elif step == len(own):
+                yield event({"choices": [{"index": index, "delta": {}, "finish_reason": "stop"}]})
+                usage = {"prompt_tokens": read, "completion_tokens": timings["predicted_n"]}
+                yield event({"choices": [], "usage": usage, "timings": timings})
+    yield "data: [DONE]\n\n"
+
+
 def openai_whole(say: Say, prompt: str) -> dict[str, Any]:
     message = {"role": "assistant", "content": say.text, "reasoning_content": say.reasoning or None}
     return {"choices": [{"index": 0, "message": message, "finish_reason": say.finish}], **_usage(say, prompt)}

@@ -32,7 +32,6 @@ class Orbit:
     """To the user's settings, by section."""
     cloud: bool = False
     may_overrun = False
-    remembers = True
 
     def identity(self, settings: Settings) -> str:
         if self.cloud and not (settings.models.advisor or settings.models.summarizer):
@@ -104,6 +103,9 @@ HARNESSES: tuple[Harness, ...] = (
     Orbit("orbit"),
     Orbit("orbit-no-mends", {"executor": {"mends": False}}),
     Orbit("orbit-no-prefill", {"executor": {"prefill": False}}),
+    Orbit("orbit-no-samples", {"executor": {"samples": 1}}),
+    Orbit("orbit-no-feedback", {"memory": {"moves": ["whole", "function"]}}),
+    Orbit("orbit-no-tests", {"executor": {"show_tests": False}}),
     Orbit("orbit-no-memory", {"memory": {"recall": False, "learn": False}}),
     Orbit("orbit-no-ladder", {"ladder": {"order": ["L0", "L1.0"]}}),
     Orbit("orbit-cloud", cloud=True),

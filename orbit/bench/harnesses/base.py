@@ -96,10 +96,6 @@ class Harness(Protocol):
     def may_overrun(self) -> bool:
         """It may go on asking after its code passes, so its files are noted before each request."""
 
-    @property
-    def remembers(self) -> bool:
-        """It uses `Trial.memory`."""
-
     def identity(self, settings: Settings) -> str:
         """All that its results depend on. Raises an `OrbitError` if it cannot run here."""
 

@@ -33,7 +33,6 @@ class Baseline:
     opens_fence: bool
     """Starts the reply inside a code fence and stops at its end, so that no token goes on prose."""
     may_overrun = False
-    remembers = False
 
     def identity(self, settings: Settings) -> str:
         return digest(repr(self), *(Path(file).read_bytes() for file in (__file__, prompts.__file__)))

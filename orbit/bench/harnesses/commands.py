@@ -55,7 +55,6 @@ class Command:
     """On PyPI."""
     confined: bool = True
     may_overrun = True
-    remembers = False
 
     def identity(self, settings: Settings) -> str:
         for name in (name for word in self.words for name in _PLACEHOLDER.findall(word)):

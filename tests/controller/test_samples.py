@@ -1,0 +1,150 @@
+"""Several samples of one prompt, on a server that has the slots for them."""
+
+import pytest
+
+from tests.support import wire
+from tests.support.benching import bench, line, runs, write_suite
+from tests.support.server import Fail
+
+BOX = '''
+class Box:
+    def __init__(self):
+        self.items = []
+
+    def add(self, item):
+        """Put an item into the box, after all those that are in it already, and return nothing."""
+
+    def total(self):
+        """Return the sum of all the items that are in the box, which is zero for none."""
+'''
+TESTS = """
+from box import Box
+
+def test_add():
+    box = Box()
+    box.add(2)
+    assert box.items == [2]
+
+def test_total():
+    box = Box()
+    box.items = [2, 5]
+    assert box.total() == 7
+"""
+FIRST = """class Box:
+    def add(self, item):
+        self.items.append(item)
+
+    def total(self):
+        return 0
+```
+"""
+WRONG, RIGHT = "        return len(self.items)\n", "        return sum(self.items)\n"
+FRESH = '[memory]\nmoves = ["whole", "function"]\n'
+
+
+def with_slots(project, slots):
+    project.server.pages = wire.pages("llama", 16384)
+    project.server.pages["/props"]["total_slots"] = slots
+
+
+@pytest.fixture
+def box(project):
+    with_slots(project, 4)
+    project.add("box.py", BOX, test=TESTS)
+    return project
+
+
+def retries_get(project, *answers):
+    waiting = iter([FIRST, *answers])
+    project.server.answer = lambda _: next(waiting)
+
+
+def test_the_first_ask_is_for_bodies_and_the_docstrings_stay(box):
+    retries_get(box, [RIGHT])
+    first, _ = box.build().requests
+    assert "Leave out the docstrings." in first.prompt
+    assert "n" not in first.body and "def test_" not in first.prompt
+    assert "which is zero for none" in box.read("box.py")
+
+
+def test_a_retry_pays_for_its_prompt_once_and_keeps_the_sample_that_passes(box):
+    box.write("orbit.toml", FRESH)
+    retries_get(box, [WRONG, "        return (\n", RIGHT, "        return 7 - 7\n"])
+    done = box.build()
+    assert done.states == {"box.py": "built"} and RIGHT in box.read("box.py")
+    first, retry = done.requests
+    assert retry.body["n"] == 4 and "\n    def " in retry.body["stop"]
+    assert "def total(self):" in retry.prefill
+    assert "def test_total" in retry.prompt and "def test_add" not in retry.prompt
+    usage = done.json["usage"]["local"]
+    assert usage["prompt_tokens"] == len(first.prompt) // 4 + len(retry.prompt) // 4 + 2
+    assert usage["completion_tokens"] == (len(FIRST) // 4 + 1) + 8 + 5 + 8 + 6
+
+
+def test_equal_samples_are_tested_once_and_the_next_round_is_not_shown_them(box):
+    retries_get(box, [WRONG] * 4, [RIGHT])
+    done = box.build()
+    assert done.states == {"box.py": "built"}
+    assert done.stderr.count("1 passed, 1 failed") == 2
+    fresh = done.requests[2].prompt
+    assert "def test_total" in fresh and "This attempt" not in fresh and "len(self" not in fresh
+
+
+def test_what_a_sample_writes_after_its_function_is_counted_and_not_used(box):
+    stray = f"{RIGHT}\n    def add(self, item):\n        raise ValueError\n"
+    retries_get(box, [stray, "        x = 1\n" * 9 + WRONG])
+    assert box.build().states == {"box.py": "built"}
+    assert "ValueError" not in box.read("box.py")
+
+
+def test_a_server_that_refuses_samples_is_asked_for_one(box):
+    retries_get(box, Fail(400, "Field 'n_cmpl': Value must be between 1 <= value <= 1"), WRONG, RIGHT)
+    done = box.build()
+    assert done.states == {"box.py": "built"}
+    assert ["n" in seen.body for seen in done.requests] == [False, True, False, False]
+
+
+@pytest.mark.parametrize(("slots", "setting"), [(1, ""), (4, "samples = 1")])
+def test_one_slot_or_the_setting_means_one_sample(box, slots, setting):
+    with_slots(box, slots)
+    box.write("orbit.toml", f"[executor]\n{setting}\n")
+    retries_get(box, RIGHT)
+    done = box.build()
+    assert done.states == {"box.py": "built"} and all("n" not in seen.body for seen in done.requests)
+
+
+def test_a_budget_that_is_nearly_spent_buys_fewer_samples(box):
+    box.write("orbit.toml", FRESH)
+    retries_get(box, [RIGHT] * 4)
+    _, retry = box.build("--max-tokens=1700").requests
+    assert 1 <= retry.body.get("n", 1) < 4
+
+
+@pytest.mark.slow
+def test_the_bench_counts_every_sample(project):
+    with_slots(project, 4)
+    project.server.pages |= {"/apply-template": {"prompt": "x"}, "/tokenize": {"tokens": [1]}}
+    rendered = project.server.respond
+
+    def respond(path, body, headers):
+        if path == "/apply-template":
+            project.server.pages[path] = {"prompt": body["messages"][-1]["content"]}
+        return rendered(path, body, headers)
+
+    project.server.respond = respond
+    write_suite(project, line(2))
+    samples = ["    return 5\n", "    return x * 2\n", "    return 66666\n"]
+    project.server.answer = lambda seen: samples if seen.body.get("n") else "    return 0\n"
+    done = bench(project, "--harness=orbit")
+    [run] = runs(project)
+    assert run["usage"]["completion_tokens"] == 4 + (4 + 5)
+    assert run["solved_at"] == sum(len(seen.prompt) // 4 + 1 for seen in done.requests) + 13
+
+
+def test_a_retry_shows_of_many_assertions_those_up_to_the_failing_one(box):
+    many = "".join(f"    assert box.total() != {n}, 'check {n}'\n" for n in (1, 2, 3, 4, 0, 6))
+    box.add("box.py", BOX, test=TESTS.replace("    assert box.total() == 7\n", many))
+    retries_get(box, [RIGHT])
+    _, retry = box.build().requests
+    assert [n for n in range(7) if f"'check {n}'" in retry.prompt] == [0, 3, 4]
+    assert "box.items = [2, 5]" in retry.prompt
