@@ -49,7 +49,8 @@ def without_every_third(tests: str) -> str:
     for group in reversed([node for node in ast.parse(tests).body if isinstance(node, ast.ClassDef)]):
         own = [x for x in group.body if isinstance(x, ast.FunctionDef) and x.name.startswith("test")]
         for test in reversed(own[2::3]):
-            del lines[min(x.lineno for x in (test, *test.decorator_list)) - 1 : test.end_lineno]
+            first = min([test.lineno, *(x.lineno for x in test.decorator_list)])
+            del lines[first - 1 : test.end_lineno]
     return "\n".join(lines)
 
 

@@ -13,13 +13,14 @@ import tomli_w
 
 from orbit.bench.harnesses.base import KEY_VARIABLE, Ending, Harness, Trial, last_words, run_plain
 from orbit.bench.harnesses.baseline import Baseline
-from orbit.bench.harnesses.commands import PEERS, Command, custom
+from orbit.bench.harnesses.commands import PEERS, Command, custom, lay_out
 from orbit.config.load import VARIABLES
 from orbit.core.errors import Unavailable, UsageError
 from orbit.core.records import CLOUD_ROLES, Total, Usage
 from orbit.core.settings import Settings
 from orbit.core.text import digest, suggestion
 from orbit.models.loose import amount_at, count_at, dig, list_at
+from orbit.sandbox.workspace import entries
 
 _NO_LIMIT = 10**15
 """The proxy keeps the budget, so that ORBIT's own way of keeping one neither helps nor hinders it."""
@@ -31,6 +32,8 @@ class Orbit:
     changes: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     """To the user's settings, by section."""
     cloud: bool = False
+    fixes: bool = False
+    """It runs `orbit fix` in the project, and is told nothing."""
     may_overrun = False
 
     def identity(self, settings: Settings) -> str:
@@ -46,20 +49,16 @@ class Orbit:
         settings["budget"]["cloud"] = trial.settings.budget.cloud or self.cloud
         config, summary = trial.folder / "orbit.toml", trial.folder / "summary.json"
         config.write_text(tomli_w.dumps(settings), encoding="utf-8")
-        words = [
-            sys.executable,
-            "-m",
-            "orbit",
-            "build",
-            str(trial.task.plan.source),
-            "--json",
-            "--keep-going",
-            "--yes",  # the bench has already asked about this spec, its interpreter and the sandbox
-        ]
-        words += ["--out", str(trial.work), "--config", str(config), "--failure-db", str(trial.memory)]
+        if self.fixes:
+            lay_out(trial.work, entries(trial.task.project({})))
+        job = ["fix"] if self.fixes else ["build", str(trial.task.plan.source), "--out", str(trial.work)]
+        # The bench has already asked about this spec, its interpreter and the sandbox.
+        words = [sys.executable, "-P", "-m", "orbit", *job, "--json", "--keep-going", "--yes"]
+        words += ["--config", str(config), "--failure-db", str(trial.memory)]
         words += ["--python", str(trial.python)] if trial.python else []
         variables = {name: value for name, value in os.environ.items() if name not in VARIABLES}
-        status = run_plain(words, trial.folder, variables | {KEY_VARIABLE: trial.proxy.key}, trial, summary)
+        folder = trial.work if self.fixes else trial.folder
+        status = run_plain(words, folder, variables | {KEY_VARIABLE: trial.proxy.key}, trial, summary)
         never_began = (
             status in (UsageError.exit_code, Unavailable.exit_code) and not trial.proxy.account.first_asked
         )
@@ -108,6 +107,7 @@ HARNESSES: tuple[Harness, ...] = (
     Orbit("orbit-no-tests", {"executor": {"show_tests": False}}),
     Orbit("orbit-no-memory", {"memory": {"recall": False, "learn": False}}),
     Orbit("orbit-no-ladder", {"ladder": {"order": ["L0", "L1.0"]}}),
+    Orbit("orbit-fix", fixes=True),
     Orbit("orbit-cloud", cloud=True),
     Baseline("baseline", opens_fence=True),
     Baseline("baseline-plain", opens_fence=False),
