@@ -16,9 +16,9 @@ from orbit.controller.state import PROJECT
 from orbit.core.events import Step
 from orbit.core.text import digest
 from orbit.languages.base import HoleId
-from orbit.planner.packaging import pyproject_for
+from orbit.planner.packaging import README, pyproject_for, readme_for
 from orbit.sandbox.workspace import Project
-from orbit.verify.base import Check, ModuleCheck, PytestCheck, Report, Result, SuiteCheck
+from orbit.verify.base import Check, InstallCheck, ModuleCheck, PytestCheck, Report, Result, SuiteCheck
 from orbit.verify.evidence import Finding, Findings, distinct, family, interpret, is_node_id
 
 _SUITE_TRIES = 3
@@ -92,7 +92,8 @@ class Evaluator:
         if not (failing and is_due and state.can_run_suite(candidate) and self._leaves_tests_out(findings)):
             return findings
         contents, judged = self._suite.after(candidate), {}
-        results = {x.id: x for check in state.suite for x in await self._suite.run(check, contents)}
+        suites = [check for check in state.suite if not isinstance(check, InstallCheck)]
+        results = {x.id: x for check in suites for x in await self._suite.run(check, contents)}
         for test in failing:
             name, result = test.result.id, results.get(test.result.id)
             if result and result.outcome != "skipped" and _exception(result) != _exception(test.result):
@@ -269,7 +270,8 @@ class Suite:
         project = replace(project, files=written, deselect=(*project.deselect, *state.baseline.left_out))
         visible = replace(state.plan, spec=state.plan.spec.model_copy(update={"holdout_tests": ()}))
         if pyproject := pyproject_for(visible):  # which holds the spec's options
-            return replace(project, files={**written, "pyproject.toml": pyproject}, pytest_options={})
+            written |= {"pyproject.toml": pyproject, **({README: x} if (x := readme_for(visible)) else {})}
+            return replace(project, files=written, pytest_options={})
         return project
 
     async def run(self, check: SuiteCheck, contents: Contents, *, again: bool = False) -> tuple[Result, ...]:

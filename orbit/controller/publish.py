@@ -25,7 +25,7 @@ from orbit.store.edits import EditRecord, digests, label
 from orbit.store.links import STATE_FOLDER
 from orbit.store.output import attempt_path, attempt_places
 from orbit.store.runs import Runs
-from orbit.verify.base import SuiteCheck
+from orbit.verify.base import InstallCheck, SuiteCheck
 from orbit.verify.evidence import Finding, distinct
 from orbit.verify.reproduce import command, lay_out_script
 
@@ -286,6 +286,7 @@ def with_reproductions(build: Build, tasks: Mapping[str, TaskSummary]) -> dict[s
         ]
         suites = [check for check in state.gate(PROJECT) if isinstance(check, SuiteCheck)]
         checks = list(dict.fromkeys([*(checks or state.gate(task.path)), *suites]))
+        checks = [check for check in checks if not isinstance(check, InstallCheck)]
         environment, attempt = build.workers.environment, out / str(task.best_attempt)
         lay_out = [str(environment.python), "-I", str(out / script), str(attempt), task.path]
         return replace(task, reproduce=command(environment, project, checks, task.failing_tests, lay_out))

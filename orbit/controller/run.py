@@ -33,7 +33,8 @@ from orbit.core.testid import TestId
 from orbit.core.text import digest, suggestion
 from orbit.core.trust import Approve, refuse
 from orbit.drafting.record import require_consent
-from orbit.environment.selection import Environment, prepare
+from orbit.environment.installer import Installer
+from orbit.environment.selection import Environment, prepare, with_installers
 from orbit.memory.history import with_past_failures
 from orbit.memory.log import FailureLog
 from orbit.models.ledger.gateway import Gateway
@@ -50,11 +51,13 @@ from orbit.store.logs import Transcript
 from orbit.store.output import Output, check_writable
 from orbit.store.runs import Run as StoredRun
 from orbit.store.runs import Runs, as_stored, begin_run
+from orbit.verify.base import InstallCheck
 from orbit.verify.denials import readable_in, unseen_note
 from orbit.verify.evidence import Baseline, Finding, distinct
 
 T = TypeVar("T")
 _CANCEL_POLL_S = 0.05
+_NOT_INSTALLED = "The project was not installed and started, as its build backend could not be fetched."
 
 
 def run_build(
@@ -137,7 +140,7 @@ def scout(
 def _environment(
     plan: Plan, options: BuildOptions, settings: Settings, emit: Emit, approve: Approve
 ) -> Environment:
-    return prepare(
+    environment = prepare(
         plan.spec.requirements,
         plan.spec.test_requirements,
         options.python,
@@ -147,6 +150,9 @@ def _environment(
         approve=approve,
         deadline=options.deadline,
     )
+    if not any(isinstance(check, InstallCheck) for check in plan.suite):
+        return environment
+    return with_installers(environment, Installer(settings.sandbox, emit, options.deadline))
 
 
 def _refuse_early(options: BuildOptions, plan: Plan | None, out: Path) -> None:
@@ -266,6 +272,10 @@ class _Run:
                 path for path, task in plan.tasks.items() if task.existing is not None and not edits.has(path)
             }
             known = {path: task for path, task in known.items() if path not in new}
+        suite = tuple(
+            x for x in plan.suite if workers.environment.installers or not isinstance(x, InstallCheck)
+        )
+        plan, is_uninstalled = replace(plan, suite=suite), suite != plan.suite
         before = {path: known.get(path, TaskSummary(path)) for path in Scheduler(plan).order()}
         is_revision = bool(history.rounds)  # what passed a moment ago is still progress
         shown = {**before, **{x.path: x for x in Runs(self.db).tasks() if is_revision and x.path in before}}
@@ -274,6 +284,7 @@ class _Run:
             plan, Sources(plan, workers.environment), plan.narrowed(self.options.only), history
         )
         state.note("unlisted tests", unlisted_tests(plan))
+        state.note("install", _NOT_INSTALLED * is_uninstalled)
         readable = readable_in(plan.base, self.settings.sandbox.read)
         state.note("hidden files", unseen_note(plan.hidden, plan.given, readable))
         needs = {path: tuple(plan.graph.pred[path]) for path in before}

@@ -13,7 +13,7 @@ from orbit.drafting.acceptance import acceptance_interface, acceptance_names, ac
 from orbit.drafting.inputs import Inputs, UserTest, identifier, import_name
 from orbit.drafting.interfaces import Written
 from orbit.drafting.outline import Layout
-from orbit.languages.python.formatter import formatted
+from orbit.languages.python.formatter import formatted, with_sorted_imports
 from orbit.spec.schema import Criterion, FileSpec, Spec
 
 _RUN_MAIN = 'if __name__ == "__main__":\n    raise SystemExit(main())\n'
@@ -34,10 +34,11 @@ _RUNNABLE = re.compile(r"def main\((\w+(: [^=]+)?=[^,]+)?\)( -> (int|None))?|@(?
 def assembled(inputs: Inputs, layout: Layout, interfaces: Mapping[str, Written]) -> Spec:
     """The user's spec with the files drafted so far."""
     empty = {path for path, interface in interfaces.items() if not interface.headers}
+    own = {name.partition(".")[0] for name in inputs.modules(interfaces).values()}
     files = {
         file.path: file.model_copy(
             update={
-                "interface": formatted(interfaces[file.path].source, "double")
+                "interface": formatted(with_sorted_imports(interfaces[file.path].source, own), "double")
                 if file.path in interfaces
                 else None,
                 "depends_on": tuple(path for path in file.depends_on if path not in empty),

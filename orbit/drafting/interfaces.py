@@ -371,18 +371,12 @@ class Namespace:
         return name
 
     def imports(self) -> str:
-        """In the usual groups. Annotations are not evaluated, so their order in the file does not matter."""
-        lines = {module: f"import {module}" for module in sorted(self._modules)}
-        members = {
-            f"{module} ": f"from {module} import {', '.join(sorted(names))}"
-            for module, names in sorted(self._members.items())
-        }
-        groups: list[list[str]] = [["from __future__ import annotations"] * bool(self._own), [], [], []]
-        for key, line in (lines | members).items():
-            module = key.split()[0]
-            standard = module.partition(".")[0] in sys.stdlib_module_names
-            groups[3 if module in self._project else 1 if standard else 2].append(line)
-        return "\n\n".join("\n".join(group) for group in groups if group)
+        """Annotations are not evaluated, so their order in the file does not matter."""
+        future = ["from __future__ import annotations"] * bool(self._own)
+        members = (
+            f"from {x} import {', '.join(sorted(names))}" for x, names in sorted(self._members.items())
+        )
+        return "\n".join([*future, *(f"import {module}" for module in sorted(self._modules)), *members])
 
     def _any(self) -> ast.expr:
         return ast.Name(self.need("Any"))

@@ -29,6 +29,7 @@ _AS_DECLARED = (
     "uv can install as the project says, from its indexes, URLs and folders. That runs the build code of "
     "packages outside the sandbox."
 )
+_INSTALLERS = ("hatchling", "installer")
 _WITH_PYTEST = ("pytest", "pluggy", "iniconfig")
 
 
@@ -53,6 +54,10 @@ class Environment:
     """The files that installing the project adds to it, such as `_version.py`, by path."""
     sandbox: str = ""
     """What confines the tests on this machine."""
+    distributions: tuple[str, ...] = ()
+    """The names of the requirements and of what they depend on."""
+    installers: Path | None = None
+    """A folder with the packages that build a wheel and install it."""
 
 
 def interpreter_question(base: Path | None, python: Path | None) -> Question | None:
@@ -92,6 +97,16 @@ def prepare(
         generated=tuple(((inner / path).as_posix(), content) for path, content in environment.generated),
         sandbox=sandbox,
     )
+
+
+def with_installers(environment: Environment, installer: Installer) -> Environment:
+    """Add what installing a new project takes. If that cannot be had, a warning says why."""
+    try:
+        folder = venvs.apart(_INSTALLERS, inspect(environment.python).version, installer)
+    except ProgramFailed as error:
+        installer.emit(Notice(f"uv could not install {some(_INSTALLERS)}:\n{error}", warning=True))
+        return environment
+    return replace(environment, installers=folder, readable=(*environment.readable, folder))
 
 
 @dataclass(frozen=True)
@@ -235,6 +250,7 @@ class _Selector:
             roots=tuple(dict.fromkeys((*found.roots, *self.project.roots))),
             lent=lent,
             generated=self.project.generated,
+            distributions=tuple(each.name for each in found.needed_by(for_code)),
         )
 
 

@@ -82,13 +82,7 @@ def lend(to: Installation, project: Distribution | None, installer: Installer) -
         if Version(to.version) >= Version("3.11"):  # as ORBIT is, and pytest is pure Python
             files = _own_pytest(leave_out=has)
         else:
-
-            def install(folder: Path) -> None:
-                installer.emit(Notice(f"Installing a pytest to lend to {to.python}."))
-                target = ("--target", folder, "--python", interpreters.own(), "--python-version", to.version)
-                installer.uv("pip", "install", "--only-binary=:all:", *target, str(PYTEST))
-
-            lender = installer.cached("environments", f"pytest for {to.version}", install)
+            lender = apart([str(PYTEST)], to.version, installer)
             files = _files(importlib.metadata.distributions(path=[str(lender)]), has)
 
     def fill(folder: Path) -> None:
@@ -97,6 +91,17 @@ def lend(to: Installation, project: Distribution | None, installer: Installer) -
             _add_project(project, folder, folder / "bin", to.python)
 
     return installer.cached("environments", repr((to.python, to.loose, files, project)), fill)
+
+
+def apart(wanted: Sequence[str], version: str, installer: Installer) -> Path:
+    """Return a folder with these packages, for a Python of this version whose environment stays as it is."""
+
+    def install(folder: Path) -> None:
+        installer.emit(Notice(f"Installing {some(wanted)} for Python {version} into ORBIT's cache."))
+        target = ("--target", folder, "--python", interpreters.own(), "--python-version", version)
+        installer.uv("pip", "install", "--only-binary=:all:", "--compile-bytecode", *target, *wanted)
+
+    return installer.cached("environments", f"{' '.join(wanted)} for {version}", install)
 
 
 def _install(

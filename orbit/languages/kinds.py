@@ -1,6 +1,6 @@
 """Chooses the `Document` for a file."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from orbit.core.errors import UsageError
 from orbit.languages.base import Change, Document
@@ -22,11 +22,13 @@ def document_for(
     checked: bool = False,
     change: Change | None = None,
     whole: bool = False,
+    own: Collection[str] = (),
 ) -> Document:
     """The `Document` of one file. A `given` file has no holes, whatever its text looks like.
 
     A `checked` one has commands that gate it. With a `change` it exists, and has no interface.
     A file that is not Python can be asked for `whole`, although it has parts.
+    `own` are the project's top-level modules, whose imports come last.
     Raises UsageError if the source does not parse, or has no place for a name.
     """
     if not path.endswith(".py"):
@@ -35,7 +37,7 @@ def document_for(
         )
     if change:
         return EditedPython(path, module, change)
-    return NewPython(path, module, interface, exports, given=given)
+    return NewPython(path, module, interface, exports, given=given, own=own)
 
 
 def text_document(

@@ -15,9 +15,11 @@ import tomli_w
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from orbit.core.errors import refusal
 from orbit.languages.testfiles import is_test_name
 from orbit.planner.plan import Plan
-from orbit.verify.base import ModuleCheck
+from orbit.sandbox.runner.layout import covers
+from orbit.verify.base import InstallCheck, ModuleCheck
 
 README = "README.md"
 
@@ -63,6 +65,23 @@ def pyproject_for(plan: Plan) -> bytes | None:
         },
     }
     return tomli_w.dumps(document).encode()
+
+
+def install_checks(plan: Plan) -> list[InstallCheck]:
+    """Return the check of a program that ORBIT packages. Raises `UsageError` for a command with no module."""
+    spec = plan.spec
+    if spec.suite is not None or not (spec.scripts or spec.criteria) or not pyproject_for(plan):
+        return []
+    tops = _installed(plan)
+    modules = {path: name for path, name in plan.modules.items() if any(covers(top, path) for top in tops)}
+    targets = {name: target.partition(":")[0] for name, target in spec.scripts.items()}
+    if strays := [name for name, module in targets.items() if module not in modules.values()]:
+        raise refusal(
+            plan.source, [f'scripts: "{x}" runs {targets[x]}, which is no installed module.' for x in strays]
+        )
+    checks = (check for task in plan.tasks.values() for check in task.checks)
+    imported = (x.module for x in checks if isinstance(x, ModuleCheck) and x.path in modules)
+    return [InstallCheck(modules=tuple(imported), scripts=tuple(spec.scripts))]
 
 
 def readme_for(plan: Plan) -> bytes | None:

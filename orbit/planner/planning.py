@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import networkx as nx
@@ -13,6 +14,7 @@ from orbit.languages.base import WHOLE, Change, Document
 from orbit.languages.kinds import document_for
 from orbit.languages.python.roots import import_roots, imported_files, module_names, project_roots
 from orbit.languages.testfiles import planned_tests
+from orbit.planner.packaging import install_checks
 from orbit.planner.plan import CRITERIA_HEADING, Plan, Task
 from orbit.planner.risk import Subject, assess
 from orbit.planner.suites import own_commands
@@ -67,14 +69,14 @@ def plan_of(
         if (content := materials.present.get(file.path)) is not None
         if file.interface is None and (file.edit or file.path not in created)
     }
-    documents, unparsed = _documents(spec, modules, changes, whole)
+    own_packages = {name.partition(".")[0] for name in modules.values()}
+    documents, unparsed = _documents(spec, modules, changes, whole, own_packages)
     if problems := [*materials.problems, *inconsistencies(materials), *unparsed]:
         raise refusal(path, problems)
 
     dependencies = _dependencies(materials, documents, modules)
     graph = _graph(spec, dependencies)
     waiting = _waiting(graph)
-    own_packages = {name.partition(".")[0] for name in modules.values()}
     requirements = [Requirement(text).name for text in spec.requirements]
     tasks, tests = {}, planned_tests(spec, materials.present)
     for file in spec.files:
@@ -94,7 +96,7 @@ def plan_of(
         )
     checks = tuple(PytestCheck(selector) for selector in dict.fromkeys(spec.tests))
     own = (path for path in settings.suite(paths) if materials.base and path not in spec.holdout_tests)
-    return Plan(
+    plan = Plan(
         spec,
         tasks,
         graph,
@@ -110,6 +112,7 @@ def plan_of(
         suite=_suite(materials, tasks.values()),
         test_paths=spec.tests or tuple(own),
     )
+    return replace(plan, suite=(*plan.suite, *install_checks(plan)))
 
 
 def _purpose(file: FileSpec, spec: Spec) -> str:
@@ -144,7 +147,11 @@ def _required(change: Change, document: Document) -> tuple[str, ...]:
 
 
 def _documents(
-    spec: Spec, modules: Mapping[str, str], changes: Mapping[str, Change], whole: Collection[str]
+    spec: Spec,
+    modules: Mapping[str, str],
+    changes: Mapping[str, Change],
+    whole: Collection[str],
+    own: Collection[str],
 ) -> tuple[dict[str, Document], list[str]]:
     documents, problems = {}, []
     for index, file in enumerate(spec.files):
@@ -160,6 +167,7 @@ def _documents(
                 checked=bool(file.check),
                 change=change,
                 whole=file.path in whole,
+                own=own,
             )
         except UsageError as error:
             problems.append(f'files[{index}], {"" if change else "the interface of "}"{file.path}": {error}')

@@ -52,6 +52,15 @@ class SuiteCheck:
     words: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class InstallCheck(SuiteCheck):
+    """Install a new project in a clean environment, import `modules`, and start its apps and `scripts`."""
+
+    words: tuple[str, ...] = ("install", "and", "start")
+    modules: tuple[str, ...] = ()
+    scripts: tuple[str, ...] = ()
+
+
 Check = PytestCheck | ModuleCheck | CommandCheck | SuiteCheck
 
 

@@ -14,9 +14,10 @@ from pathlib import Path
 from orbit.core.errors import Unavailable
 from orbit.languages.base import HOLE_ERROR
 from orbit.sandbox.runner import layout
+from orbit.sandbox.runner.installing import NOT_INSTALLED
 from orbit.sandbox.workspace import Folder, Project
 from orbit.verify import jobs, launch, reports
-from orbit.verify.base import CommandCheck, Place, Result, SuiteCheck, content_of
+from orbit.verify.base import CommandCheck, InstallCheck, Place, Result, SuiteCheck, content_of
 from orbit.verify.coverage import Coverage, take_coverage
 from orbit.verify.journal import SESSION, Activity, Frame, Journal, Raised, Verdict
 from orbit.verify.launch import NODE_MANAGERS, Toolchains, how_to_get, spelled_out, stops_at_a_failure
@@ -418,6 +419,8 @@ def _node_id(name: str, modules: dict[str, str]) -> str:
 
 
 def require_program(run: Run, check: CommandCheck | SuiteCheck, project: Project) -> None:
+    if isinstance(check, InstallCheck) and run.status == NOT_INSTALLED:
+        raise Unavailable(f"The project cannot be installed: {run.output.strip()} {OTHER_SUITE}")
     if run.status and (lack := _lack(run, check.words, project)):
         if isinstance(check, SuiteCheck):
             raise Unavailable(f"The project's test command `{shlex.join(check.words)}` {lack} {OTHER_SUITE}")

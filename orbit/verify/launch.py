@@ -19,7 +19,7 @@ from orbit.environment.selection import Environment
 from orbit.sandbox.runner import layout
 from orbit.sandbox.workspace import Entry, Folder, Link, Project
 from orbit.verify import coverage
-from orbit.verify.base import CommandCheck, SuiteCheck, content_of
+from orbit.verify.base import CommandCheck, InstallCheck, SuiteCheck, content_of
 from orbit.verify.jobs import overrides
 
 PYTEST_REPORT = "pytest-report.xml"
@@ -83,6 +83,12 @@ def describe(
     folder: Folder,
 ) -> dict[str, object]:
     """The command's part of a job."""
+    if isinstance(check, InstallCheck):
+        details = {"modules": check.modules, "scripts": check.scripts, "tools": str(environment.installers)}
+        script = folder.boot / layout.PACKAGE / "installing.py"
+        given = json.dumps({**details, "distributions": environment.distributions})
+        start = [str(environment.python), "-I", str(script), given]
+        return {"command": start, "traced": False, "variables": {}, "locations": {}, "path": []}
     words, is_suite = check.words, isinstance(check, SuiteCheck)
     command = spelled_out(words, project)
     preload = json.dumps(str(folder.boot / layout.PACKAGE / "early_exit.cjs"), ensure_ascii=False)

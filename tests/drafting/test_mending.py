@@ -143,7 +143,7 @@ def test_what_another_file_has_is_imported_and_not_repeated():
         functions=[function("def load() -> Task"), function("def send(t: model.Task, c: httpx.Client)")],
     )
     assert list(result.headers) == ["send"]
-    assert "import httpx\n\nfrom demo.model import Task\n" in result.source
+    assert "import httpx\nfrom demo.model import Task\n" in result.source
 
 
 def test_a_file_that_would_be_too_long_is_refused():

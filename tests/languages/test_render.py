@@ -70,7 +70,7 @@ def test_imports_go_to_the_top_unless_they_were_put_elsewhere_on_purpose():
         from app.other import other
     """
     text = built(document('"""Doc."""\nimport os\ndef f(): ...'), reply, around=around)
-    order = ['"""Doc', "import os", "import math", "if TYPE_CHECKING", "try:", "def f", "from app.other"]
+    order = ['"""Doc', "import math", "import os", "if TYPE_CHECKING", "try:", "def f", "from app.other"]
     assert sorted(order, key=text.index) == order
 
 

@@ -41,8 +41,9 @@ class NewPython:
         exports: Sequence[str] = (),
         *,
         given: bool = False,
+        own: Collection[str] = (),
     ) -> None:
-        self.path = path
+        self.path, self._own = path, own
         self._interface = interface or ""
         try:
             self._skeleton = Skeleton(path, module, interface, exports, given=given)
@@ -75,7 +76,7 @@ class NewPython:
     def render(self, fills: Fills, *, placeholders: bool = True) -> Rendered:
         if not self.holes:
             return Rendered(self._interface)
-        return render(self._skeleton, fills, placeholders=placeholders)
+        return render(self._skeleton, fills, self._own, placeholders=placeholders)
 
     def validate(self, rendered: Rendered, around: Surroundings) -> tuple[Problem, ...]:
         return validate(self._skeleton, rendered, around)

@@ -3,13 +3,13 @@
 import ast
 import bisect
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from orbit.languages.base import Fills, HoleId, Rendered, Span
 from orbit.languages.python import names
-from orbit.languages.python.formatter import formatted
+from orbit.languages.python.formatter import formatted, with_sorted_imports
 from orbit.languages.python.merge import Merged, Shared, merge
 from orbit.languages.python.piece import Piece, continued, pieces
 from orbit.languages.python.placeholder import placeholder, prelude
@@ -266,7 +266,7 @@ def _subjects(piece: Piece) -> set[str]:
     return piece.usage.binds | piece.usage.changes_now
 
 
-def render(skeleton: Skeleton, fills: Fills, *, placeholders: bool) -> Rendered:
+def render(skeleton: Skeleton, fills: Fills, own: Collection[str], *, placeholders: bool) -> Rendered:
     merged = merge(skeleton, fills)
     parts = [*place(skeleton, merged), *_holes(skeleton, fills, merged, placeholders)]
     if placeholders and any(slot.id not in fills for slot in skeleton.slots):
@@ -275,7 +275,11 @@ def render(skeleton: Skeleton, fills: Fills, *, placeholders: bool) -> Rendered:
         after = parts.index(futures[-1]) + 1 if futures else 0
         parts.insert(after, Part(line, line - 1, prelude(skeleton.path)))
     rough = _assembled(skeleton.source, parts)
-    return _formatted(rough) if any(slot.id in fills for slot in skeleton.slots) else rough
+    filled = [slot.id in fills for slot in skeleton.slots]
+    if not any(filled):
+        return rough
+    text = with_sorted_imports(rough.text, own) if all(filled) else rough.text
+    return _laid_out(rough, formatted(text, "preserve"))
 
 
 def _holes(skeleton: Skeleton, fills: Fills, merged: Merged, placeholders: bool) -> Iterator[Part]:
@@ -304,13 +308,16 @@ def _assembled(source: Source, parts: list[Part]) -> Rendered:
     return Rendered("".join([*texts, *source.lines[consumed:]]), tuple(spans))
 
 
-def _formatted(rough: Rendered) -> Rendered:
-    """Formatting moves lines but keeps every statement, so spans follow their statements."""
+def _laid_out(rough: Rendered, text: str) -> Rendered:
+    """Ruff keeps the order of all statements but imports, so spans follow those, and the imported names."""
     try:
-        before, after = Source(rough.text), read(formatted(rough.text, "preserve"))
+        before, after = Source(rough.text), read(text)
     except Unparsable:
         return rough
-    old, new = list(statements(before.tree.body)), list(statements(after.tree.body))
+    old, new = ([x for x in statements(s.tree.body) if not isinstance(x, Import)] for s in (before, after))
+    old_imports, new_imports = (
+        [x for x in statements(s.tree.body) if isinstance(x, Import)] for s in (before, after)
+    )
     if len(old) != len(new):
         return rough
     starts = [node.lineno for node in old]
@@ -321,4 +328,12 @@ def _formatted(rough: Rendered) -> Rendered:
         ]
         if inside:
             spans.append(Span(span.hole, after.first(inside[0]), max(map(end, inside))))
+        covered = range(spans[-1].first, spans[-1].last + 1) if inside else ()
+        taken = {each for x in old_imports if span.first <= x.lineno <= span.last for each in _imported(x)}
+        moved = (x for x in new_imports if taken & _imported(x) and x.lineno not in covered)
+        spans += (Span(span.hole, x.lineno, end(x)) for x in moved)
     return Rendered(after.text, tuple(dict.fromkeys(spans)))
+
+
+def _imported(node: Import) -> set[object]:
+    return {(node.col_offset, getattr(node, "module", ""), x.name, x.asname) for x in node.names}
