@@ -17,6 +17,7 @@ from orbit.executor.reading.abridged import Ambiguous, written_out
 from orbit.executor.reading.directives import split_needs
 from orbit.executor.reading.reader import read_reply
 from orbit.languages.base import ADDITIONS, WHOLE, Fill, Fills, Harvest, HoleId, Problem, Support
+from orbit.languages.symbols import reader_for
 from orbit.repo.index import Index
 from orbit.safety.keeping import Kept, defined
 from orbit.store.fills import StoredReply
@@ -91,7 +92,8 @@ class AnswerReader:
         is_chosen = (
             {x.rpartition("::")[2] for x in focus.lookups} >= {x.name for x in again} if focus else False
         )
-        if again and not (current.open_holes or is_chosen) and any(hole.path != path for hole in waiting):
+        is_elsewhere = any(x.path != path and (self._state.plan.base or x.name == WHOLE) for x in waiting)
+        if again and not (current.open_holes or is_chosen) and is_elsewhere:
             again, waiting = [], [*waiting, *again]  # it may have meant that the fault lies there
         unsettled = {hole.path for hole in (*waiting, *proposal.waiting)} - {path}
         names_of = {**{x: version.names for x, version in others.items()}, **dict.fromkeys(unsettled)}
@@ -237,13 +239,14 @@ def opened_by(
     opened, notes = [], []
     for name in lookups:
         written = TestId(name)
-        if found := index.lookup(name, near)[:3]:
+        is_data = bool(index.files_called(name)) and not reader_for(name)
+        if found := index.lookup(name, near)[: 3 * (not is_data)]:
             opened += [HoleId(each.path, each.name) for each in found if may_open(each.path)]
         elif written.name and may_open(written.source):
             opened.append(HoleId(written.source, ".".join(written.parts)))
-        elif name in index and may_open(name):
-            opened.append(HoleId(name, WHOLE))
-        elif name not in index:
+        elif paths := index.files_called(name):
+            opened += [HoleId(path, WHOLE) for path in paths[:1] if may_open(path)]
+        else:
             notes.append(f"The project does not define `{name}`.")
     return opened, notes
 

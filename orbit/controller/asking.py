@@ -13,10 +13,11 @@ from orbit.core.text import some
 from orbit.executor.context import Focus, distinct_failures
 from orbit.executor.packing import Question, prompts_for
 from orbit.executor.prompts import Feedback, Guidance
-from orbit.languages.base import ADDITIONS, HEADER, Fill, Hole, HoleId
+from orbit.languages.base import ADDITIONS, HEADER, WHOLE, Fill, Hole, HoleId
 from orbit.languages.structure import is_source
 from orbit.languages.testfiles import is_for_tests
 from orbit.models.base import PromptTooLong, Reply
+from orbit.planner.plan import nearest_criteria
 from orbit.repo.index import Definition, Index
 from orbit.safety.keeping import defined
 from orbit.verify.base import PytestCheck
@@ -104,13 +105,15 @@ class Asker:
         failures = how.failures
         if self._is_lean(asked, how):
             failures = [how.aims[asked[0]]] * (bool(how.feedback) or self._build.settings.executor.show_tests)
+        reopened = self._reopened(path, how)
+        purpose = nearest_criteria(task.purpose, [holes[x] for x in asked]) if reopened else task.purpose
         hints = [how.guidance.users_words, *(hint.text for hint in how.guidance.hints)]
         return Focus(
             index,
             path,
             names=tuple(dict.fromkeys(x for hole in asked for x in self._names(holes[hole], how))),
             is_edit=task.existing is not None,
-            words=" ".join([task.purpose, *hints]),
+            words=" ".join([purpose, *hints]),
             failures=distinct_failures(found.result for found in failures),
             suspects=tuple(dict.fromkeys(self._suspects(index, how)))
             if task.existing is not None or widely
@@ -118,6 +121,18 @@ class Asker:
             lookups=tuple(state.lookups(how.owner)),
             dependencies=task.dependencies,
             selectors=[x.selector for x in checks if isinstance(x, PytestCheck) and not task.is_test],
+            reopened=reopened,
+        )
+
+    def _reopened(self, path: str, how: Asking) -> frozenset[str]:
+        """A first try at a small change to a built file is shown little. Any later round is shown all."""
+        build, version = self._build, self._state.sources.versions[path]
+        is_small = bool(version.fills) or not is_source(path)
+        is_first = len(self._state.rounds[path]) <= 1 and not (how.failures or build.options.retry)
+        if not (is_small and is_first and build.before[path].state.done) or version.document.change:
+            return frozenset()
+        return frozenset(
+            hole.name for hole in build.fills.unwritten if hole.path == path or hole.name != WHOLE
         )
 
     def _is_lean(self, asked: Sequence[HoleId], how: Asking) -> bool:
@@ -153,6 +168,9 @@ class Asker:
         task, plan = state.plan.tasks[path], state.plan
         holes = {hole.id: hole for hole in task.document.holes}
         others = (x for x in (*plan.modules, *plan.tasks) if x != path and not is_for_tests(x))
+        focus = self.focus(asked, how, answers)
+        if focus.reopened:
+            task = replace(task, purpose=nearest_criteria(task.purpose, [holes[x] for x in asked]))
         return Question(
             spec=plan.spec,
             task=task,
@@ -163,7 +181,7 @@ class Asker:
             level=how.level,
             move=how.move,
             was_cut_off=path in self._cut_off,
-            focus=self.focus(asked, how, answers),
+            focus=focus,
             rounds=max(len(state.rounds[path]) - 1, 0),
             notes=state.proposal(how.owner).notes,
             is_lean=self._is_lean(asked, how),
@@ -179,7 +197,9 @@ class Asker:
         for prompt in prompts_for(question, await build.gateway.model()):
             request = prompt.request
             what = some(request.functions) or ("where to work" if how.level == "locate" else "the whole file")
-            text = f"{how.level} asking for {what}{', with the error' * bool(question.feedback)}"
+            text = (
+                f"{how.level} asking for {what}{', with the error' * any(x.error for x in question.feedback)}"
+            )
             build.emit(Step(path, text, f"{request.system}\n\n{request.user}\n\n{request.prefill}", "prompt"))
             if left_out := prompt.shown.left_out:
                 build.emit(Step(path, "", f"left out for lack of room: {some(left_out, 12)}", "mend"))

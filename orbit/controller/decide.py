@@ -137,8 +137,7 @@ class Triage:
     def _failure(self, owner: str, preface: str = "") -> Failure:
         state = self._state
         failures = state.failures(owner)
-        refusals = [state.rejected[hole].error for hole in state.open_holes(owner) if hole in state.rejected]
-        errors = [*dict.fromkeys(refusals), *(f"{f.result.id}\n{f.result.message}" for f in failures[:1])]
+        errors = [*state.refusals(owner), *(f"{f.result.id}\n{f.result.message}" for f in failures[:1])]
         if owner == PROJECT:
             preface += "A project-wide test fails: "
         error = preface + ("\n".join(errors[:4]) or "No usable code came back.")

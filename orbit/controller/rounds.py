@@ -107,7 +107,7 @@ class Rounds:
             self._state.record_round(path, None, replacing=begun)
             raise
         await judge(reopen.holes, answers)
-        await self.follow_up(owner, judge, how)
+        await self.follow_up(owner, judge, how, reopen.holes)
         await self._try_other_samples(how, answers, judge)
         spent = total(entry for entry in build.gateway.entries[before:] if entry.task == path).usage.tokens
         played = PlayedRound(
@@ -132,7 +132,8 @@ class Rounds:
             answers = self._asker.read(owner, sample)
             novel += answers.novel
             await judge(sample.stored.asked, answers)
-            await self.follow_up(owner, judge, replace(how, move=replace(how.move, samples=1)))
+            alone = replace(how, move=replace(how.move, samples=1))
+            await self.follow_up(owner, judge, alone, sample.stored.asked)
         first.novel = 2 * novel > len(first.unread)
 
     def _redirect(self, owner: str, path: str, level: str, approach: Approach) -> None:
@@ -149,7 +150,9 @@ class Rounds:
         said = f"The advisor says that {test.path}::{test.name} is wrong: {approach.advice}"
         state.give_up(path, Failure("\n".join([*errors, said.strip()]), tuple(x.result.id for x in failures)))
 
-    async def follow_up(self, owner: str, judge: Judge, first: Asking | None = None) -> None:
+    async def follow_up(
+        self, owner: str, judge: Judge, first: Asking | None = None, asked: Collection[HoleId] = ()
+    ) -> None:
         """Ask for what the model has opened, a file at a time, until the gate passes. It climbs no rung."""
         state = self._state
         for _ in range(_MOST_FOLLOW_UPS):
@@ -169,9 +172,13 @@ class Rounds:
             holes, names = _holes_for(
                 state.plan.tasks[path], [x.name for x in proposal.waiting if x.path == path]
             )
-            if first is None or state.plan.tasks[path].existing is not None:
+            is_new, fills = state.plan.tasks[path].existing is None, state.sources.versions[path].fills
+            if not (first and is_new and set(holes) <= set(asked)):
+                shown = {x: Feedback.on(fills[x]) for x in holes if is_new and x in fills}
                 level = first.level if first else "".join(x.level for x in state.rounds[path][-1:]) or "L0"
-                how = Asking(owner, level, _FOLLOWING, {}, self._hinted(path), self._failures(owner), names)
+                how = Asking(
+                    owner, level, _FOLLOWING, shown, self._hinted(path), self._failures(owner), names
+                )
             else:
                 how = first
             if holes:
@@ -239,8 +246,9 @@ class Rounds:
 
     def _error(self, owner: str, path: str) -> str:
         state = self._state
-        refusals = [state.rejected[hole].error for hole in state.open_holes(path) if hole in state.rejected]
-        return next(iter([*refusals, *(found.result.message for found in state.failures(owner))]), "")
+        return next(
+            iter([*state.refusals(path), *(found.result.message for found in state.failures(owner))]), ""
+        )
 
     def _diff(self, path: str, fills: Fills, answers: Fills) -> str:
         render = partial(self._state.plan.tasks[path].document.render, placeholders=False)

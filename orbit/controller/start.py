@@ -24,7 +24,6 @@ from orbit.verify.evidence import Finding, Findings, distinct
 _TIMES_UNCHANGED = 2
 """One answer with the old code may be a slip."""
 _NOT_YET = "It does not yet do what the user asks."
-_OUTDATED = "It was written for an earlier version of the spec. Change what must change, and keep the rest."
 
 
 class Loader:
@@ -176,7 +175,7 @@ class Loader:
         """Have what a changed spec has reopened written from its present code."""
         for hole in self._state.open_holes(task.path) if task.existing is None else ():
             if (earlier := self._build.fills.earlier.get(hole)) and hole not in self._state.rejected:
-                self._state.reject(hole, Feedback.on(earlier, _OUTDATED))
+                self._state.reject(hole, Feedback.on(earlier))
 
     def _builds_on(self, task: Task, text: str) -> bool:
         """Take the user's text of a built file as its code, if the spec has changed and no line is lost."""

@@ -282,12 +282,12 @@ class BuildState:
         return len(self.lookups(owner)) < MOST_LOOKUPS
 
     def may_open(self, path: str) -> bool:
-        """Whether a model may have a definition of this file changed: it is being edited, or may join."""
+        """Whether a model may have a definition of this file changed: it has code, or may join."""
         if path not in self.scope:
             return self.plan.may_join(path)
-        task = self.plan.tasks[path]
-        is_users = task.is_test or self.sources.versions[path].adopted_from
-        return task.existing is not None and not is_users and path not in self.given_up
+        task, version = self.plan.tasks[path], self.sources.versions[path]
+        has_code = task.existing is not None or bool(version.fills)
+        return has_code and not (task.is_test or version.adopted_from or path in self.given_up)
 
     def meeting(self, paths: Iterable[str]) -> list[Check]:
         """Return the checks with a test that used one of these files, or reached a hole in it."""
@@ -347,6 +347,11 @@ class BuildState:
 
     def open_holes(self, owner: str) -> tuple[HoleId, ...]:
         return () if owner == PROJECT else self.sources.versions[owner].open_holes
+
+    def refusals(self, owner: str) -> list[str]:
+        """Return why the latest answers for the open holes were turned down."""
+        errors = (self.rejected[hole].error for hole in self.open_holes(owner) if hole in self.rejected)
+        return list(dict.fromkeys(filter(None, errors)))
 
     def complete(self) -> list[str]:
         """The files that have no open hole and have not failed, in the spec's order."""

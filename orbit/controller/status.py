@@ -50,6 +50,8 @@ class Verdicts:
             return State.UNVERIFIED, "; ".join(
                 filter(None, [note or "no passing test ran its code", *losses])
             )
+        if state.given_up and state.suite:
+            return State.UNVERIFIED, "its own tests pass, and the suite waits for a failed file"
         return State.BUILT, "; ".join(filter(None, [note, *losses, *self._caveats(path, proofs)]))
 
     @cached_property

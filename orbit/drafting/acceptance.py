@@ -46,8 +46,7 @@ def acceptance_interface(names: Sequence[str], command: str, *, in_src: bool) ->
 
 def acceptance_purpose(command: str) -> str:
     how = (
-        "Use the program only through `run(tmp_path, ...)`, at most six times in a test, and through the "
-        "files that it reads and writes there."
+        "Use the program only through `run(tmp_path, ...)`, and the files that it reads and writes there."
         if command
         else "Use the project as its users do: a web app by its HTTP routes, through a test client, and a "
         "library by its public names. Keep each test's files in tmp_path."

@@ -34,8 +34,8 @@ The project has these files, each with the requirements that it was written for:
 
 List only the files that must change for this, also a type or a schema that would refuse a new value, and \
 any new file. List no tests.
-"files": for each its "path", its "purpose", "depends_on", and "covers": the numbers of the new requirements \
-that bear on it.
+"files": for each its "path", its "purpose" ("" unless the file is new), any new "depends_on", and "covers": \
+the numbers of the new requirements that bear on it.
 "standard_library_is_enough": true unless a new package is needed. "requirements": those PyPI packages. \
 "command": ""."""
 
@@ -67,10 +67,13 @@ Declare things as their users do: models with their bases and field calls, route
 decorators. "constants" may also make an object, as app = FastAPI(), or wire one, as app.add_typer(x)."""
 
 _INTERFACE_CHANGE = """\
-It is designed already:
+Change the design of {path}, which is now:
 {source}
-Give only what is new or must behave differently, and leave the other lists empty. Of a class that is there, \
-give only such fields and methods. "remove": the names that must go."""
+{requirements}
+Give only what is new or must behave differently, in the same style, and leave the other lists empty.
+"functions": for each its "signature", after any decorators, and a "doc" that says what it returns and raises.
+"classes": for each its "name", and only such "fields" (name: type) and "methods".
+"imports" from other packages, "constants" (NAME = value), and "remove": the names that must go."""
 
 _COMMAND = f"This is the command line. The doc of `{MAIN}` gives its arguments, output and exit codes."
 
@@ -103,9 +106,12 @@ def revision(files: Sequence[PagedFile], page: str, added: Sequence[int], remove
     )
 
 
-def interface_change(source: str, added: str, removed: Sequence[str]) -> str:
-    gone = "".join(f"No longer so: {text}\n" for text in removed)
-    return f"New requirements:\n{added}\n" * bool(added) + gone + _INTERFACE_CHANGE.format(source=source)
+def interface_change(
+    path: str, source: str, usable: Mapping[str, str], added: str, removed: Sequence[str]
+) -> str:
+    news = [f"New requirements:\n{added}"] * bool(added) + [f"No longer so: {text}" for text in removed]
+    question = _INTERFACE_CHANGE.format(path=path, source=source, requirements="\n".join(news))
+    return "".join(f"{other} has {text}\n" for other, text in usable.items() if text) + f"\n{question}"
 
 
 def outline(spec: Spec, package: str) -> str:
@@ -135,7 +141,9 @@ def interface(
         f"Packages: {', '.join(packages)}. {_FRAMEWORKS}" * bool(packages),
         f"The tests need it to define: {', '.join(sorted(owed))}." if owed else "",
         _COMMAND if command else "",
-        "With click or typer, `main` runs the top command." if command and packages else "",
+        "With click or typer, `main` runs the top command, and its doc lists none."
+        if command and packages
+        else "",
     ]
     return "\n".join(filter(None, parts))
 

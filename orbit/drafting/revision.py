@@ -42,7 +42,7 @@ class Revision:
         for file in change.files:
             known = files.get(file.path, file)  # a new purpose would discard all of a file's code
             update = {
-                "covers": (*known.covers, *file.covers),
+                "covers": (*known.covers, *(file.covers or self.added)),
                 "depends_on": (*known.depends_on, *file.depends_on),
             }
             files[file.path] = known.model_copy(update=update)

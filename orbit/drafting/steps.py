@@ -103,6 +103,11 @@ def _reuse(spec: Spec, source: Path, record: Record, emit: Emit) -> None:
     emit(Notice(f"Using the draft in {record.draft}."))
 
 
+def _compact(source: str) -> str:
+    lines = (line for line in source.splitlines() if line.strip(" ."))
+    return "\n".join(line for line in lines if not line.startswith(("from ", "import ")))
+
+
 class Stuck(OrbitError):
     """A step had no usable answer."""
 
@@ -120,6 +125,7 @@ class Drafter:
         self._role: Role = "local" if gateway.lacks("advisor") else "advisor"
         self._backgrounds: dict[int, str] = {}
         self._interfaces: dict[str, Written] = {}
+        self._changed_lines: dict[str, list[str]] = {}
 
     async def draft(self) -> Spec:
         subject, layout = _OUTLINE, None
@@ -188,14 +194,17 @@ class Drafter:
             return written(await self._answer(subject, question, Interface, problems), context)
         added = prompts.numbered(spec.criteria, layout.covers[file.path].intersection(revision.added))
         if added or file.path in self._changing:
-            more = prompts.interface_change(written(old, context).source, added, revision.removed)
+            usable = {path: self._news(path) for path in file.depends_on if path in self._interfaces}
+            source = _compact(written(old, context).source)
             change = await self._answer(
                 f"the change to {file.path}",
-                lambda room: f"{question(room)}\n{more}",
+                lambda _: prompts.interface_change(file.path, source, usable, added, revision.removed),
                 InterfaceChange,
                 lambda answer: problems(interface_with(old, answer)),
             )
             interface = interface_with(old, change)
+            lines = _compact(written(interface, context).source).splitlines()
+            self._changed_lines[file.path] = [x for x in lines if x not in source.splitlines()]
         else:
             interface = old
         self._record.keep_answer(subject, interface)
@@ -221,14 +230,18 @@ class Drafter:
             models={name for each in self._interfaces.values() for name in each.models},
         )
 
+    def _news(self, path: str) -> str:
+        """Return a drafted file's names, and the lines that this revision has brought."""
+        names, lines = ", ".join(self._interfaces[path].headers), self._changed_lines.get(path)
+        return "\n".join([f"{names}. New in it:", *lines]) if lines else names
+
     def _stub(self, path: str, room: int) -> str:
         if path in self._inputs.existing.files:
             return self._inputs.existing.signatures(path, room)
         if path not in self._interfaces:
             return ""
         interface = self._interfaces[path]
-        lines = [line for line in interface.source.splitlines() if line.strip(" .")]
-        whole = "\n".join(line for line in lines if not line.startswith(("from ", "import ")))
+        whole = _compact(interface.source)
         return whole if len(whole) <= room else "\n".join(filter(None, interface.headers.values()))
 
     def _refusals(self, layout: Layout, interfaces: dict[str, Written]) -> list[str]:

@@ -5,8 +5,8 @@ To add a kind, write a method of `_Chooser` that yields its excerpts, and list i
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
 
@@ -47,6 +47,8 @@ class Focus:
     dependencies: Sequence[str] = ()
     selectors: Sequence[str] = ()
     """The tests that may be shown although they have not failed."""
+    reopened: Collection[str] = ()
+    """If a changed spec has reopened parts of a built file and nothing fails yet, all such names."""
 
 
 def excerpts(focus: Focus) -> Iterator[Excerpt]:
@@ -57,6 +59,7 @@ def excerpts(focus: Focus) -> Iterator[Excerpt]:
         choose.looked_up(),
         choose.failing_tests(slice(1)),
         choose.visible_tests(),
+        choose.example(),
         choose.constants(),
         choose.state(),
         choose.users_of_file(),
@@ -96,6 +99,8 @@ class _Chooser:
         """What the model has asked for, and what the task gives as `path::name`."""
         cited = re.findall(r"[\w./-]+::[\w.]*\w", self._focus.words) * (not self._focus.failures)
         for name in (*reversed(self._focus.lookups), *cited):
+            for path in self._index.files_called(name)[: not reader_for(name)]:
+                yield replace(Excerpt.around(path, 1, 2 * _SMALL), wanted=True)
             for each in self._index.lookup(name, self._path)[:3]:
                 is_big = each.symbol.kind == "class" and _length(each) > 3 * _SMALL
                 yield Excerpt(each, Form.OUTLINE if is_big else Form.FULL, wanted=True)
@@ -121,10 +126,31 @@ class _Chooser:
         tests = [each for each in tests if not self._index.source(each).rstrip().endswith("...")]  # unwritten
         wanted = [_spoken(name) for name in self._focus.names if name not in told]
         groups = [[x for x in tests if word in _words(self._index.source(x))] for word in wanted]
-        groups = [group for group in groups if group] or [tests]
+        groups = [group for group in groups if group] or [tests] * (not self._focus.reopened)
         ranked = (group[turn] for turn in range(_MOST_TESTS) for group in groups if turn < len(group))
         for test in islice(dict.fromkeys(ranked), _MOST_TESTS):
             yield from self._test(test, {})
+
+    def example(self) -> Iterator[Excerpt]:
+        """In a built file, the function that is most like those asked for, and the helpers to be had."""
+        index, focus = self._index, self._focus
+        own = [x for x in index.definitions(self._path) if focus.reopened and x.symbol.kind == "function"]
+        own = [each for each in own if each.name not in focus.reopened]
+        wanted = _words(" ".join([focus.words, *map(index.source, self._asked)]).replace("_", " "))
+
+        def likeness(each: Definition) -> float:
+            words = _words(index.source(each).replace("_", " "))
+            return len(words & wanted) / len(words | wanted)
+
+        def is_test(each: Definition) -> bool:
+            return is_for_tests(each.path) and each.symbol.word.startswith("test")
+
+        peers = [x for x in own if is_test(x) == is_for_tests(x.path) and _length(x) <= _SMALL // 2]
+        for each in sorted(peers, key=likeness)[-1:]:
+            yield from self._test(each, {}) if is_test(each) else [Excerpt(each, Form.FULL)]
+        for each in (x for x in own if not (is_test(x) or x.symbol.owner)):
+            is_command = index.source(each).startswith("@") and not each.name.startswith("_")
+            yield from [Excerpt(each, Form.SIGNATURE)] * (not is_command or is_for_tests(each.path))
 
     def constants(self) -> Iterator[Excerpt]:
         """The constants, tables and patterns that the code reads, and those that they are made of."""
@@ -162,7 +188,7 @@ class _Chooser:
 
     def users_of_file(self) -> Iterator[Excerpt]:
         """For a template, a schema or a config file: the code that names it, and the types of that code."""
-        if reader_for(self._path):
+        if reader_for(self._path) or self._focus.reopened:
             return
         places = islice(self._index.mentions(posixpath.basename(self._path)), _MOST_CALLERS)
         for user in filter(None, (self._index.at(*place) for place in places)):
@@ -178,7 +204,7 @@ class _Chooser:
         """The templates, schemas and config files that the code or its task names."""
         said = " ".join([self._focus.words, *map(self._index.source, (*self._asked, *self._used))])
         names = set(re.findall(r"[\w-]+(?:\.\w+)+", said))
-        for path in self._index.paths if names else ():
+        for path in self._index.paths if names and not self._focus.reopened else ():
             if posixpath.basename(path) in names and path != self._path and not reader_for(path):
                 yield from [Excerpt.around(path, 1, 2 * _SMALL)] * bool(self._index.text(path))
 

@@ -1,7 +1,7 @@
 """Fits a question into the model's window, by showing less of what matters least."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePosixPath
@@ -127,7 +127,7 @@ def prompts_for(question: Question, model: Model) -> Iterator[Prompt]:
     expected, alone = _expected_reply(question, model), len(question.asked) == 1
     roomy, tight = (_ROOMY[1:], _TIGHT_EDIT) if question.is_edit else (_ROOMY, _TIGHT)
 
-    if len(question.task.document.holes) > _MOST_AT_ONCE:  # or each batch would pay for the whole file
+    if _is_crowded(question):
         roomy = tuple(replace(cut, view=Detail.MINIMAL) for cut in roomy)
 
     def size_of(user: str) -> int:
@@ -200,6 +200,11 @@ def _sampled(request: Request, question: Question, model: Model, size: int, room
     return replace(request, samples=samples, max_tokens=cap, stop=starts.ends(request.prefill))
 
 
+def _is_crowded(question: Question) -> bool:
+    """Whether a view of the whole file would cost far more than what is asked."""
+    return len(question.task.document.holes) > _MOST_AT_ONCE or bool(question.focus.reopened)
+
+
 def _is_long(code: str) -> bool:
     return code.count("\n") > LONG
 
@@ -210,7 +215,7 @@ def _is_shown_otherwise(question: Question, excerpt: Excerpt) -> bool:
     if question.is_edit:
         return path == question.task.path and _is_whole_file(question)
     is_written = any(hole.name == symbol.name for hole in question.fills)
-    if path == question.task.path and len(question.task.document.holes) > _MOST_AT_ONCE:
+    if path == question.task.path and _is_crowded(question):
         return symbol.name in question.focus.names
     if path == question.task.path:
         return not (
@@ -286,12 +291,22 @@ def _parts(question: Question, cut: _Cut, shown: Shown) -> Parts:
 def _stubs(question: Question, detail: Detail, used: Set[str]) -> dict[str, str]:
     """An edit gets stubs only of its `depends_on`, since its context has what the code uses."""
     named = next(file.depends_on for file in question.spec.files if file.path == question.task.path)
+    reopened = question.focus.reopened if detail is Detail.FULL else ()
     stubs = {
-        path: document.stub(text, detail, used)
+        path: _stub_for_change(document, text, reopened) if reopened else document.stub(text, detail, used)
         for path, (document, text) in question.dependencies.items()
         if path in named or not question.is_edit or _is_whole_file(question)
     }
     return {path: stub for path, stub in stubs.items() if stub.strip()}
+
+
+def _stub_for_change(document: Document, text: str, reopened: Collection[str]) -> str:
+    """Every signature, and the docstrings of what the change has brought."""
+    if not (names := document.names(text)):
+        return document.stub(text, Detail.FULL, ())
+    new = names & {name.partition(".")[0] for name in reopened}
+    parts = ((Detail.NO_DOCSTRINGS, names - new), (Detail.IN_USE, new))
+    return "".join(document.stub(text, detail, used) for detail, used in parts if used)
 
 
 def _feedback(question: Question, cut: _Cut, view: str) -> Iterator[Feedback]:

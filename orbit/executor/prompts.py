@@ -23,9 +23,10 @@ _TESTS = (
 class Feedback:
     code: str
     error: str
+    """Empty for code that has not failed, and is only to be changed."""
 
     @classmethod
-    def on(cls, fill: Fill | None, error: str) -> Self:
+    def on(cls, fill: Fill | None, error: str = "") -> Self:
         pieces = [*(item.code for item in fill.support), fill.code] if fill else []
         if fill and fill.hole.name in fill.deletes and fill.hole.name != WHOLE:
             pieces[-1] = f"# DELETE {fill.hole.name}"
@@ -135,7 +136,7 @@ def _sections(parts: Parts) -> Iterator[str]:
     for path, text in parts.context.items():
         if is_for_tests(path):
             yield f"Tests, from {path}:\n{fenced(text)}"
-    for feedback in parts.feedback:
+    for feedback in (x for x in parts.feedback if x.code or x.error):
         yield failure(feedback, parts.language, "The last attempt" if parts.present is None else "It")
     for result in parts.failures:
         yield f"{result.id[:200]} fails:\n{result.message}"
@@ -152,6 +153,8 @@ def _sections(parts: Parts) -> Iterator[str]:
     if parts.may_look_up and parts.present is None:
         mark = comment_for(parts.path)
         yield f"To see a definition that is not shown, write only the comment `{mark} NEED name`."
+        if parts.failures or any(x.error for x in parts.feedback):
+            yield f"If another file must change, add `{mark} NEED path::name` or `{mark} NEED path`."
     if parts.present is not None:
         yield _ask_for_edit(parts, parts.present) + _removing(parts)
     elif parts.is_test and CRITERIA_HEADING not in parts.purpose:
@@ -162,7 +165,7 @@ def _sections(parts: Parts) -> Iterator[str]:
 
 
 def _ask(parts: Parts) -> str:
-    verb = "Correct" if parts.feedback else "Write"
+    verb = "Correct" if any(x.error for x in parts.feedback) else "Write"
     if _is_whole(parts.asked):
         return f"{verb} the whole file."
     if parts.instruction is not None:
@@ -235,6 +238,8 @@ def retrieved(text: str) -> str:
 
 def failure(feedback: Feedback, language: str, subject: str = "It") -> str:
     """`subject` stands for code that is not shown."""
+    if not feedback.error:
+        return f"Its present code, to change only where it must:\n{fenced(feedback.code, language)}"
     if not feedback.code:
         return f"{subject} failed:\n{feedback.error}"
     return f"This attempt:\n{fenced(feedback.code, language)}\nfailed:\n{feedback.error}"

@@ -1,7 +1,9 @@
 """The plan: one task for each file, what ties them together, and the order in which they are built."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from functools import cached_property
@@ -11,6 +13,7 @@ import networkx as nx
 
 from orbit.core.errors import UsageError
 from orbit.core.text import digest, suggestion
+from orbit.knowledge.words import stem
 from orbit.languages.base import Document, Hole
 from orbit.languages.structure import is_source
 from orbit.languages.testfiles import is_for_tests, is_for_tools
@@ -131,6 +134,23 @@ class Plan:
             scope |= needed
             wanted += needed
         return frozenset(scope)
+
+
+def nearest_criteria(purpose: str, holes: Collection[Hole]) -> str:
+    """Return a task's purpose with only the few criteria whose rarer words these holes share."""
+    own, heading, listed = purpose.partition(CRITERIA_HEADING)
+    criteria = {text: _stems(text) for text in re.split(r"\n(?=- )", listed)}
+    wanted = _stems(" ".join(hole.declaration for hole in holes))
+    holders = Counter(word for words in criteria.values() for word in words)
+    ranked = sorted(criteria, key=lambda text: -sum(holders[x] ** -2 for x in criteria[text] & wanted))
+    kept = ranked if any(hole.kind in ("module", "file") for hole in holes) else ranked[: len(holes) + 1]
+    return own + heading + "\n".join(text for text in criteria if text in kept)
+
+
+def _stems(text: str) -> set[str]:
+    return {stem(word) for word in re.findall(r"[^\W_]{3,}", text.lower())} | set(
+        re.findall(r"\w+_\w+", text)
+    )
 
 
 def python_base(plan: Plan) -> Path | None:

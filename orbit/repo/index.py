@@ -187,7 +187,7 @@ class Index:
         What it means in the file `near` wins; failing that, every definition that is so called is given.
         """
         written = TestId(name.strip("`'\" ").removesuffix("()"))
-        paths = self._files_called(written.source) if written.name else []
+        paths = self.files_called(written.source) if written.name else []
         dotted = ".".join(written.parts if paths else [written.source, *written.parts]).removeprefix("self.")
         word = dotted.rpartition(".")[2]
         for path in paths or [near]:
@@ -216,7 +216,8 @@ class Index:
         pattern = re.compile(rf"{re.escape(text)}(?!\w)")
         return [path for path in self._files if reader_for(path) and pattern.search(self.text(path))]
 
-    def _files_called(self, name: str) -> list[str]:
+    def files_called(self, name: str) -> list[str]:
+        """Return the file with this path, or else those whose paths end so."""
         name = name.removeprefix("./")
         return [name] if name in self._files else [path for path in self._files if path.endswith(f"/{name}")]
 

@@ -60,6 +60,8 @@ class FillStore:
             self._pool[hole].append(fill)
             if row["chosen"]:
                 self._chosen[hole] = fill
+        self.unwritten = frozenset(self._inputs.keys() - self._chosen.keys())
+        """The holes that had no code when this plan was taken up."""
 
     def pool(self, hole: HoleId) -> list[Fill]:
         """Return every valid fill that was sampled for this hole, the newest first."""

@@ -78,6 +78,8 @@ class Journal:
         """The stack of code under test that ended a process of node's which was running tests."""
         self.steps = 0
         """Goes up whenever something that has its own time limit begins or ends."""
+        self.spawned = 0
+        """How many programs the tests have started."""
         self._file = file
         self._partial = b""
         self._open: list[str] = []
@@ -92,6 +94,7 @@ class Journal:
             "case": self._case,
             "started": lambda name: self.started.append(str(name)),
             "line": lambda place: self.lines.add(Place(str(place[0]), int(place[1]))),
+            "spawned": lambda _: setattr(self, "spawned", self.spawned + 1),
             "finished": lambda _: setattr(self, "finished", True),
             "exited": lambda stack: setattr(self, "exited", str(stack)),
             "given_up": lambda _: setattr(self, "has_given_up", True),

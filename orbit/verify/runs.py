@@ -154,11 +154,13 @@ class TimeLimit:
     seconds: float
     per: Literal["test", "job", "silence"]
     """A suite may take any time, as long as it goes on printing or starting tests."""
+    most: float = 0
+    """Each program that a test starts has the `seconds` anew, until the test has taken this long."""
 
 
 def watch(sandbox: Sandbox, journal: Journal, output: BinaryIO, allowed: TimeLimit) -> Ending:
     sandbox.send(layout.RUN)
-    steps, began, decided = 0, time.monotonic(), time.monotonic()
+    steps, spawned, spent, began, decided = 0, 0, 0.0, time.monotonic(), time.monotonic()
     while (ended := sandbox.wait(_POLL_S)) is None:
         before = journal.running
         journal.read()
@@ -171,12 +173,14 @@ def watch(sandbox: Sandbox, journal: Journal, output: BinaryIO, allowed: TimeLim
         now, printed = time.monotonic(), os.fstat(output.fileno()).st_size
         progress = {"test": journal.steps, "job": 0, "silence": printed + len(journal.started)}[allowed.per]
         if progress != steps:
-            steps, began, decided = progress, now, now
+            steps, spent, began, decided = progress, 0, now, now
+        if journal.spawned != spawned:
+            spawned, spent = journal.spawned, max(min(now - began, allowed.most - allowed.seconds), 0)
         if not journal.is_undecided or allowed.per == "silence":
             decided = now
         is_between_tests = allowed.per == "test" and not journal.in_scope
         limit = max(allowed.seconds, _START_S) if is_between_tests else allowed.seconds
-        if now - began > limit or now - decided > _AFTER_HOLE_S:
+        if now - began - spent > limit or now - decided > _AFTER_HOLE_S:
             return _stop(sandbox, journal, f"Timeout: it was still running after {limit:.3g} s")
         if printed > OUTPUT_MB * 2**20:
             return _stop(sandbox, journal, f"OutputLimit: it printed more than {OUTPUT_MB} MB")

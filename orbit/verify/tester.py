@@ -131,7 +131,10 @@ class _Tester:
         known = (
             seconds for name, seconds in project.durations.items() if not chosen.isdisjoint(holders(name))
         )
-        return TimeLimit(self._runs.settings.timeout_s + _TRACED * max(known, default=0), "test")
+        settings = self._runs.settings
+        return TimeLimit(
+            settings.timeout_s + _TRACED * max(known, default=0), "test", settings.command_timeout_s
+        )
 
     def _describe(self, job: jobs.Job, project: Project) -> dict[str, object]:
         return {

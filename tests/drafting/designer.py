@@ -44,7 +44,7 @@ CODE = {
 
 
 def step_of(seen):
-    found = re.search(r"^Design (\S+):", seen.prompt, re.MULTILINE)
+    found = re.search(r"^(?:Design|Change the design of) (\S+)[:,]", seen.prompt, re.MULTILINE)
     return found[1] if found else "outline"
 
 

@@ -104,3 +104,14 @@ def test_a_short_burst_is_not_built_under_the_default_limits(project, code, sett
     built = project.build()
     assert built.code == 1
     assert f"`{setting}`" in built.stdout + built.stderr
+
+
+@pytest.mark.slow
+def test_each_program_that_a_test_starts_has_the_time_anew_up_to_a_limit(open_gate):
+    gate = open_gate(timeout_s=2, command_timeout_s=6)
+    cases = {
+        "for _ in range(6): subprocess.run(['sleep', '0.5'])": "passed",
+        "subprocess.run(['sleep', '4'])": "failed",
+        "while True: subprocess.run(['sleep', '0.5'])": "failed",
+    }
+    assert [run(gate, body)["test_a.py::test_a"].outcome for body in cases] == list(cases.values())

@@ -157,12 +157,9 @@ class View:
         return f"{header} ...  {WRITTEN}\n"
 
     def _state(self, owner: str, indent: str) -> str:
-        """The variables and constructors of other fills, which the asked holes may have to share."""
-        found = [piece for piece in self._support if piece.owner == owner]
-        state = (
-            x for x in found if isinstance(x.node, ast.Assign | ast.AnnAssign) or "__init__" in x.usage.binds
-        )
-        return "".join(self._written(piece, indent, True) for piece in state)
+        """The variables, constructors and helpers of other fills, which the asked holes may share."""
+        found = (piece for piece in self._support if piece.owner == owner and not piece.is_import)
+        return "".join(self._written(piece, indent, True) for piece in found)
 
     def _given_function(self, node: Function, written: str) -> str:
         source, indent = self._source, self._source.indent(node)

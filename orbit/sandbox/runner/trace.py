@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _CO_OPTIMIZED = 1  # set for functions, and not for the bodies of modules and classes
+_SPAWNED = '{"spawned":1}'
 _REPORTERS = ("_pytest.", "unittest.")
 
 
@@ -168,6 +169,9 @@ class Tracer:
                 path = self.relative(os.fsdecode(args[0]))
                 if path is not None and "__pycache__" not in path:
                     self._say(f'{{"opened":{_quote(path)}}}')
+            elif event == "subprocess.Popen" and self._scoped:
+                self._said.discard(_SPAWNED)
+                self._say(_SPAWNED)
             elif event == "socket.connect" and isinstance(args[1], tuple) and len(args[1]) > 1:
                 self._say(f'{{"connected":{_quote(f"{args[1][0]}:{args[1][1]}")}}}')
 
