@@ -29,6 +29,10 @@ _MOST_READ = 3000
 _MOST_BYTES = 300_000
 _DEFINED = re.compile(r"^[ \t]*(?:async def|def|class) +(\w+)", re.MULTILINE)
 _MOST_FILES = 500
+_IN_TYPESCRIPT = re.compile(
+    r"\b(in|use|using|with|language:) typescript\b(?! (files?|code|sources?)\b)|^(an? (\S+ )?)?typescript\b",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 class Existing:
@@ -238,6 +242,14 @@ class Inputs:
             list(plan.holdout),
             plan.roots,
         )
+
+    @property
+    def target(self) -> prompts.Target:
+        """A new project is in TypeScript if it is said to be, and nothing of it is Python."""
+        spec = self.spec
+        said = "\n".join([spec.description, *spec.conventions, *(each.text for each in spec.criteria)])
+        is_python = spec.base or spec.requirements or self.tests or re.search(r"(?i)\bin python\b", said)
+        return prompts.TYPESCRIPT if _IN_TYPESCRIPT.search(said) and not is_python else prompts.PYTHON
 
     @property
     def package(self) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from orbit.drafting import shapes
-from orbit.drafting.prompts import MAIN
+from orbit.drafting.prompts import PYTHON
 from orbit.drafting.signatures import (
     Function,
     class_head,
@@ -131,7 +131,7 @@ class _Writer:
             else:
                 self._problems.append(f"The tests import `{name}` from this file. Define it.")
         if self._context.command and "main" not in self._headers:
-            self._problems.append(f'Add `{MAIN}` to "functions".')
+            self._problems.append(f'Add `{PYTHON.main}` to "functions".')
         elif self._gave_nothing and not self._headers:
             self._problems.append("It defines nothing. Give at least one function or class.")
         top = "\n\n".join(filter(None, [self._names.imports(), constants.rstrip()]))
@@ -258,7 +258,7 @@ class _Writer:
     def _top_level(self, node: Function, doc: str) -> str:
         is_plain_main = node.name == "main" and not node.decorator_list
         if is_plain_main and self._context.command and "main" not in self._context.owed:
-            node = function_of(MAIN)
+            node = function_of(PYTHON.main)
         elif (
             node.args.args
             and node.args.args[0].arg == "self"

@@ -19,7 +19,9 @@ from orbit.spec.schema import FileSpec, Spec
 
 MOST_FILES = 24
 _CHORE = re.compile(
-    r"setup\.(py|cfg)|pyproject\.toml|requirements.*|readme.*|licen[sc]e.*|__init__\.py", re.I
+    r"setup\.(py|cfg)|pyproject\.toml|requirements.*|readme.*|licen[sc]e.*|__init__\.py"
+    r"|(package(-lock)?|tsconfig)\.json",
+    re.I,
 )
 _COMMAND_LINE = re.compile(r"\bcommand[- ]line\b|\bcli\b", re.IGNORECASE)
 _NO_PACKAGE = {
@@ -49,7 +51,7 @@ class Layout:
 
 
 def is_command(file: FileSpec) -> bool:
-    return PurePosixPath(file.path).name == "cli.py"
+    return PurePosixPath(file.path).name in ("cli.py", "cli.ts")
 
 
 def layout_of(outline: Outline, inputs: Inputs) -> Layout:
@@ -59,6 +61,7 @@ def layout_of(outline: Outline, inputs: Inputs) -> Layout:
 class _Mender:
     def __init__(self, inputs: Inputs) -> None:
         self._inputs, self._spec, self._existing = inputs, inputs.spec, inputs.existing
+        self._suffix = inputs.target.suffix
         self._files: dict[str, FileSpec] = {}
         self._mends: list[str] = []
         self._problems: list[str] = []
@@ -67,7 +70,7 @@ class _Mender:
         renamed = {file.path: self._add(file) for file in outline.files}
         if not (self._files or self._spec.base):  # a package was listed in place of its one module
             for folder in (file for file in outline.files if file.path.endswith("/")):
-                self._add(folder.model_copy(update={"path": f"{folder.path}core.py"}))
+                self._add(folder.model_copy(update={"path": f"{folder.path}core{self._suffix}"}))
         self._add_what_tests_import()
         if not 0 < len(self._files) <= MOST_FILES:
             self._problems.append(f"List 1 to {MOST_FILES} source files, not counting tests and given files.")
@@ -129,7 +132,7 @@ class _Mender:
         if any(part.startswith(".") for part in parts):
             return ""
         *folders, name = parts[-5:]
-        stem, _, suffix = name.rpartition(".") if "." in name else (name, "", "py")
+        stem, _, suffix = name.rpartition(".") if "." in name else (name, "", self._suffix[1:])
         folders = [f if self._is_folder(folders[: n + 1]) else identifier(f) for n, f in enumerate(folders)]
         if suffix == "py":
             is_entry = stem in ("main", "__main__") and not (self._spec.base or self._inputs.tests)
@@ -139,7 +142,7 @@ class _Mender:
                 folders[top] = unshadowed(folders[top], map(import_name, self._spec.requirements))
             path = f"{'/'.join(folders)}.py"
         else:
-            path = "/".join([*folders, re.sub(r"[^\w.-]", "_", name)[-60:]])
+            path = "/".join([*folders, re.sub(r"[^\w.-]", "_", f"{stem}.{suffix}")[-60:]])
         return next((known for known in self._files if known.casefold() == path.casefold()), path)
 
     def _is_folder(self, parts: list[str]) -> bool:
@@ -155,7 +158,7 @@ class _Mender:
         if base is not None and (self._inputs.source.parent / base / path).exists():
             return True  # git ignores it, or it is a folder
         return bool(_CHORE.fullmatch(name.name)) and not (
-            name.suffix != ".py" and name.stem.lower() in self._spec.description.lower()
+            name.suffix not in (".py", ".json") and name.stem.lower() in self._spec.description.lower()
         )
 
     def _named(self, text: str) -> str:
@@ -208,10 +211,10 @@ class _Mender:
             )
 
     def _add_command(self) -> None:
-        code = [file for file in self._files.values() if file.path.endswith(".py")]
+        code = [file for file in self._files.values() if file.path.endswith(self._suffix)]
         has_one = any(is_command(file) or _COMMAND_LINE.search(file.purpose) for file in code)
         if code and not (has_one or self._inputs.tests) and _COMMAND_LINE.search(self._spec.description):
-            path = str(PurePosixPath(code[0].path).with_name("cli.py"))
+            path = str(PurePosixPath(code[0].path).with_name(f"cli{self._suffix}"))
             self._mends.append(f'added "{path}", as a command line is asked for')
             self._files[path] = FileSpec(path=path, purpose="The command line.")
 
@@ -221,7 +224,7 @@ class _Mender:
         edges = [(path, need) for path, need in needs if need and need != path]
         for path, file in self._files.items():
             if is_command(file) and not self._spec.base:
-                edges += [(path, other) for other in place if other != path and other.endswith(".py")]
+                edges += [(path, other) for other in place if other != path and other.endswith(self._suffix)]
         graph: nx.DiGraph[str] = nx.DiGraph()
         graph.add_nodes_from([*place, *(need for _, need in edges)])
         for path, need in sorted(edges, key=lambda edge: place.get(edge[1], -1) > place[edge[0]]):
@@ -252,6 +255,7 @@ class _Mender:
                 requirement = "none"
             name = import_name(requirement)
             is_idle = outline.standard_library_is_enough and name not in mentioned
+            is_idle |= self._suffix != ".py"  # no other packages can be installed
             if is_idle or name.partition(".")[0] in needless or name.endswith((".py", ".txt")):
                 self._mends.append(f'left out the requirement "{text}"')
             else:

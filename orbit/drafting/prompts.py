@@ -2,20 +2,61 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 
 from orbit.drafting.shapes import PagedFile
 from orbit.spec.schema import Criterion, FileSpec, Spec
 
-MAIN = "def main(argv: list[str] | None = None) -> int"
 
-SYSTEM = "You design Python programs. You write no function bodies. Reply with JSON on one line."
+@dataclass(frozen=True)
+class Target:
+    """A language that a project can be drafted in, and what the prompts say of it."""
+
+    title: str
+    suffix: str
+    main: str
+    folder: str
+    """Where the files go. It may have `{package}`."""
+    packages: str
+    imports: str
+    base: str
+    signature: str
+    constant: str
+
+    @property
+    def system(self) -> str:
+        return f"You design {self.title} programs. You write no function bodies. Reply with JSON on one line."
+
+
+PYTHON = Target(
+    "Python",
+    ".py",
+    main="def main(argv: list[str] | None = None) -> int",
+    folder="{package}",
+    packages='usually true. "requirements": if not, the PyPI packages that it needs.',
+    imports="the statements for what the declarations below take from other packages; usually [].",
+    base="Name(Base)",
+    signature="def name(parameter: type) -> type, after any decorators",
+    constant="NAME = value",
+)
+TYPESCRIPT = Target(
+    "TypeScript",
+    ".ts",
+    main="function main(argv: string[]): number",
+    folder="src",
+    packages='true, as only Node\'s own modules are there. "requirements": [].',
+    imports="[].",
+    base="Name extends Base",
+    signature="function name(parameter: type): type",
+    constant="NAME = value, or type Name = a | b",
+)
 
 _OUTLINE = """\
 List the files of this project: as few as do the job, often one, each under 200 lines. Put them in the \
-folder {package}/, as in {package}/core.py. {command}List no tests or packaging.
+folder {package}/, as in {package}/core{target.suffix}. {command}List no tests or packaging.
 "files": for each its "path", its "purpose" in one sentence, and "depends_on", the listed files it imports.
-"standard_library_is_enough": usually true. "requirements": if not, the PyPI packages that it needs."""
+"standard_library_is_enough": {target.packages}"""
 
 _PAGED = """
 "covers", for each file: the numbers of all the requirements that its writer must know. Every requirement \
@@ -39,7 +80,7 @@ the numbers of the new requirements that bear on it.
 "standard_library_is_enough": true unless a new package is needed. "requirements": those PyPI packages. \
 "command": ""."""
 
-_COMMAND_FILE = "If a command line is asked for, it is {package}/cli.py. "
+_COMMAND_FILE = "If a command line is asked for, it is {package}/cli{target.suffix}. "
 _MAY_BE_COMMAND = re.compile(
     r"\b(command|cli|tool|program|script|app|game|print|terminal|stdin|run)|[^\x00-\x7f]", re.IGNORECASE
 )
@@ -54,13 +95,13 @@ each as name or Class.method ([] for a new file).
 _INTERFACE = """\
 Design {path}: {purpose}
 Give only what this file needs.
-"imports": the statements for what the declarations below take from other packages; usually [].
-"classes": for each its "name" (Name, or Name(Base)), "doc", "fields" (each as name: type, with \
+"imports": {target.imports}
+"classes": for each its "name" (Name, or {target.base}), "doc", "fields" (each as name: type, with \
 = default if it has one) and "methods". [] if functions are enough.
-"functions", and "methods": for each its "signature" (def name(parameter: type) -> type, after any \
-decorators) and its "doc", which says exactly what it returns and raises, with an example, so that tests \
+"functions", and "methods": for each its "signature" ({target.signature}) \
+and its "doc", which says exactly what it returns and raises, with an example, so that tests \
 can be written from it alone.
-"constants": each as NAME = value; usually []."""
+"constants": each as {target.constant}; usually []."""
 
 _FRAMEWORKS = """\
 Declare things as their users do: models with their bases and field calls, routes and commands with their \
@@ -75,7 +116,7 @@ Give only what is new or must behave differently, in the same style, and leave t
 "classes": for each its "name", and only such "fields" (name: type) and "methods".
 "imports" from other packages, "constants" (NAME = value), and "remove": the names that must go."""
 
-_COMMAND = f"This is the command line. The doc of `{MAIN}` gives its arguments, output and exit codes."
+_COMMAND = "This is the command line. The doc of `{}` gives its arguments, output and exit codes."
 
 
 def background(spec: Spec, existing: str, tests: str) -> str:
@@ -114,16 +155,18 @@ def interface_change(
     return "".join(f"{other} has {text}\n" for other, text in usable.items() if text) + f"\n{question}"
 
 
-def outline(spec: Spec, package: str) -> str:
+def outline(spec: Spec, package: str, target: Target) -> str:
     # A small model lists whatever path it is shown, so a library's prompt does not name this one.
-    page = numbered(spec.criteria)
-    command = _COMMAND_FILE.format(package=package) if _MAY_BE_COMMAND.search(spec.description + page) else ""
-    question = _CHANGES if spec.base else _OUTLINE.format(package=package, command=command)
+    page, package = numbered(spec.criteria), target.folder.format(package=package)
+    command = _COMMAND_FILE.format(package=package, target=target)
+    command *= bool(_MAY_BE_COMMAND.search(re.sub("(?i)typescript", "", spec.description + page)))
+    question = _CHANGES if spec.base else _OUTLINE.format(package=package, command=command, target=target)
     paged = _PAGED.format(package=package) * (not spec.base)
     return f"Requirements:\n{page}\n\n{question}{paged}" if page else question
 
 
 def interface(
+    target: Target,
     file: FileSpec,
     files: Sequence[FileSpec],
     usable: Mapping[str, str],
@@ -137,10 +180,10 @@ def interface(
         "\n".join(["Other files, not to be designed here:", *others, ""]) if others else "",
         *(f"{path} has these; use them and do not repeat them:\n{text}\n" for path, text in usable.items()),
         f"The requirements that bear on it:\n{criteria}\n" * bool(criteria),
-        _INTERFACE.format(path=file.path, purpose=file.purpose),
+        _INTERFACE.format(path=file.path, purpose=file.purpose, target=target),
         f"Packages: {', '.join(packages)}. {_FRAMEWORKS}" * bool(packages),
         f"The tests need it to define: {', '.join(sorted(owed))}." if owed else "",
-        _COMMAND if command else "",
+        _COMMAND.format(target.main) if command else "",
         "With click or typer, `main` runs the top command, and its doc lists none."
         if command and packages
         else "",

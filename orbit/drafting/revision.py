@@ -1,14 +1,17 @@
 """Carries a draft over to changed requirements, so that only what they bear on is designed again."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from orbit.drafting.shapes import Class, Interface, InterfaceChange, PagedOutline
 from orbit.drafting.signatures import class_head, declaration, function_of
+from orbit.languages.parsed.declaring import name_in
 from orbit.spec.schema import Criterion
 
 T = TypeVar("T")
+_HAS_KEYWORD = re.compile(r"\s*\w+ +[\w$#]")
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ def interface_with(old: Interface, change: InterfaceChange) -> Interface:
 
 def _class_with(old: Class, new: Class) -> Class:
     return Class(
-        name=new.name if "(" in new.name else old.name,
+        name=old.name if new.name.isidentifier() else new.name,
         doc=new.doc or old.doc,
         fields=_merged((_name(x), x) for x in (*old.fields, *new.fields)),
         methods=_merged((_name(x.signature), x) for x in (*old.methods, *new.methods)),
@@ -93,6 +96,8 @@ def _merged(named: Iterable[tuple[str, T]]) -> tuple[T, ...]:
 
 def _name(text: str) -> str:
     try:
+        if "def " not in text and _HAS_KEYWORD.match(text):
+            return name_in(text)
         return function_of(text).name if "def " in text else declaration(text)[0] or text
     except ValueError:
         return text

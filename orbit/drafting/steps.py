@@ -1,13 +1,14 @@
 """From a description to a spec that can be built: the outline, and then each file's interface."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from orbit.core.errors import Declined, OrbitError, UsageError
 from orbit.core.events import Emit, Notice, Step
 from orbit.core.records import Role
 from orbit.core.text import count
-from orbit.drafting import prompts
+from orbit.drafting import prompts, typescript
 from orbit.drafting.assembly import assembled
 from orbit.drafting.inputs import Inputs, import_name, owed_names
 from orbit.drafting.interfaces import Context, Written, written
@@ -90,8 +91,9 @@ def _reuse(spec: Spec, source: Path, record: Record, emit: Emit) -> None:
     changed = [name for name in changed if name != "criteria"]
     if not record.is_edited and changed:
         update = {name: getattr(spec, name) for name in changed}
-        added = (text for text in draft.requirements if text not in origin.requirements)
-        update["requirements"] = tuple(dict.fromkeys([*spec.requirements, *added]))
+        for name in ("requirements", "test_requirements", "conventions"):  # the draft adds to these
+            added = (text for text in getattr(draft, name) if text not in getattr(origin, name))
+            update[name] = tuple(dict.fromkeys([*getattr(spec, name), *added]))
         record.write(draft.model_copy(update=update), spec, record.unapproved or (), complete=True)
     elif behind := [f'"{name}"' for name in changed if getattr(spec, name) != getattr(draft, name)]:
         text = (
@@ -123,6 +125,10 @@ class Drafter:
         self._revision, self._changing = revision, set[str]()
         self._inputs, self._record, self._gateway, self._emit = inputs, record, gateway, emit
         self._role: Role = "local" if gateway.lacks("advisor") else "advisor"
+        self._target = inputs.target
+        self._assembled = partial(
+            assembled if self._target is prompts.PYTHON else typescript.assembled, inputs
+        )
         self._backgrounds: dict[int, str] = {}
         self._interfaces: dict[str, Written] = {}
         self._changed_lines: dict[str, list[str]] = {}
@@ -135,17 +141,17 @@ class Drafter:
             for mend in layout.mends:
                 self._emit(Step("", "", f"mended: {mend}", "mend"))
             for file in layout.files:
-                if file.path.endswith(".py") and file.path not in self._inputs.existing.files:
+                if file.path.endswith(self._target.suffix) and file.path not in self._inputs.existing.files:
                     subject = f"the interface of {file.path}"
                     self._interfaces[file.path] = await self._interface(subject, file, layout)
         except (Unusable, PromptTooLong) as error:
-            so_far = assembled(self._inputs, layout, self._interfaces) if layout else None
+            so_far = self._assembled(layout, self._interfaces) if layout else None
             raise Stuck(f"Could not draft {subject}. {error}", so_far) from None
-        return assembled(self._inputs, layout, self._interfaces)
+        return self._assembled(layout, self._interfaces)
 
     async def _outline(self) -> Outline:
         spec = self._inputs.spec
-        question = prompts.outline(spec, self._inputs.package)
+        question = prompts.outline(spec, self._inputs.package, self._target)
         shape: type[Outline] = Changes if spec.base else PagedOutline if spec.criteria else Outline
         return await self._answer(_OUTLINE, lambda _: question, shape, self._outline_problems)
 
@@ -168,8 +174,14 @@ class Drafter:
 
     async def _interface(self, subject: str, file: FileSpec, layout: Layout) -> Written:
         context = self._context(file, layout)
+
+        def write(interface: Interface) -> Written:
+            if self._target is prompts.PYTHON:
+                return written(interface, context)
+            return typescript.written(interface, file, self._interfaces)
+
         if context.owed and file.path.endswith("__init__.py"):
-            passed_on = written(Interface(), context)
+            passed_on = write(Interface())
             if not passed_on.problems:
                 return passed_on
 
@@ -181,21 +193,21 @@ class Drafter:
             share = room // 2 // max(len(file.depends_on), 1)
             usable = {path: text for path in file.depends_on if (text := self._stub(path, share))}
             return prompts.interface(
-                file, layout.files, usable, context.owed, context.command, criteria, packages
+                self._target, file, layout.files, usable, context.owed, context.command, criteria, packages
             )
 
         def problems(interface: Interface) -> Sequence[str]:
-            result = written(interface, context)
+            result = write(interface)
             if not any(each.headers for each in (result, *self._interfaces.values())):
                 return result.problems or ["It defines nothing. Give at least one function or class."]
             return result.problems or self._refusals(layout, {**self._interfaces, file.path: result})
 
         if not (revision and (old := self._record.settled(subject, Interface))):
-            return written(await self._answer(subject, question, Interface, problems), context)
+            return write(await self._answer(subject, question, Interface, problems))
         added = prompts.numbered(spec.criteria, layout.covers[file.path].intersection(revision.added))
         if added or file.path in self._changing:
             usable = {path: self._news(path) for path in file.depends_on if path in self._interfaces}
-            source = _compact(written(old, context).source)
+            source = _compact(write(old).source)
             change = await self._answer(
                 f"the change to {file.path}",
                 lambda _: prompts.interface_change(file.path, source, usable, added, revision.removed),
@@ -203,12 +215,12 @@ class Drafter:
                 lambda answer: problems(interface_with(old, answer)),
             )
             interface = interface_with(old, change)
-            lines = _compact(written(interface, context).source).splitlines()
+            lines = _compact(write(interface).source).splitlines()
             self._changed_lines[file.path] = [x for x in lines if x not in source.splitlines()]
         else:
             interface = old
         self._record.keep_answer(subject, interface)
-        return written(interface, context)
+        return write(interface)
 
     def _context(self, file: FileSpec, layout: Layout) -> Context:
         inputs, existing = self._inputs, self._inputs.existing
@@ -220,12 +232,12 @@ class Drafter:
             if path in existing.files and path in modules
             for name in (*existing.defined(path), *edits.get(path, ()))
         }
-        homes |= {name: modules[path] for path, each in self._interfaces.items() for name in each.headers}
+        homes |= {x: modules.get(path, path) for path, each in self._interfaces.items() for x in each.headers}
         return Context(
             homes=homes,
             headers={text for each in self._interfaces.values() for text in each.headers.values()},
             packages={import_name(text) for text in (*inputs.spec.requirements, *layout.requirements)},
-            owed=owed_names(inputs.tests, modules[file.path], modules),
+            owed=owed_names(inputs.tests, modules.get(file.path, ""), modules),
             command=is_command(file) and not inputs.tests,
             models={name for each in self._interfaces.values() for name in each.models},
         )
@@ -248,7 +260,7 @@ class Drafter:
         """What the planner would say of the draft."""
         source = self._inputs.source
         try:
-            plan_of(assembled(self._inputs, layout, interfaces), source)
+            plan_of(self._assembled(layout, interfaces), source)
         except UsageError as error:
             return [line.removeprefix(f"{source}: ") for line in str(error).splitlines()]
         return []
@@ -288,9 +300,9 @@ class Drafter:
             self._backgrounds[room] = self._inputs.background(room)
         user = self._backgrounds[room] + question(room)
         reply_tokens = min(_REPLY_TOKENS, model.window // 3)
-        if (size := model.count_tokens(prompts.SYSTEM + user)) + reply_tokens > model.window:
+        if (size := model.count_tokens(self._target.system + user)) + reply_tokens > model.window:
             advice = f"The prompt of {count(size, 'token')} does not fit the window. {model.window_advice}"
             raise PromptTooLong(advice)
         self._emit(Step("", f"drafting {subject} with {model.name}"))
-        request = Request(prompts.SYSTEM, user, reply_tokens, temperature=0.2, level=LEVEL)
+        request = Request(self._target.system, user, reply_tokens, temperature=0.2, level=LEVEL)
         return await ask(self._gateway, self._role, request, shape, check, self._emit)

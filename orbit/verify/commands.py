@@ -438,6 +438,8 @@ def _lack(run: Run, words: Sequence[str], project: Project) -> str:
         hidden = [path for path in _HIDDEN.findall(run.output) if Path(path).exists()]
         if hidden and not _is_the_projects(words[0]) and project.files.keys().isdisjoint(asked[1:2]):
             return f"needs {hidden[0]}, which the sandbox hides. Add its folder to `read` under [sandbox]."
+    if "bad option: --experimental-strip-types" in run.output:
+        return "needs a Node.js that runs TypeScript. Install version 22.18 or newer, and have it on PATH."
     if words[0] == "npx" and "ENOTCACHED" in run.output:
         return "needs a package that is not installed. Run `npm install` in the project."
     if (module := _NO_MODULE.match(run.output)) and module[1] not in jobs.own_names(project, ()):
