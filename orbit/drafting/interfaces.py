@@ -119,8 +119,12 @@ class _Writer:
     def written(self) -> Written:
         constants = "".join(self._constant_lines())
         classes = [self._class(name) for name in self._in_order()]
-        late = "".join(self._constant_lines())
-        functions = [self._top_level(node, doc) for node, doc in self._functions]
+        functions = []
+        for (
+            node,
+            doc,
+        ) in self._functions:  # a decorator may need a constant that is made of an earlier function
+            functions += ["".join(self._constant_lines()), self._top_level(node, doc)]
         calls = (
             self._names.value(x) for x in self._calls if isinstance(x, ast.Call) and is_value(x, self._makers)
         )
@@ -135,7 +139,7 @@ class _Writer:
         elif self._gave_nothing and not self._headers:
             self._problems.append("It defines nothing. Give at least one function or class.")
         top = "\n\n".join(filter(None, [self._names.imports(), constants.rstrip()]))
-        source = "\n\n".join(filter(None, [top and f"{top}\n", *classes, late, *functions, last]))
+        source = "\n\n".join(filter(None, [top and f"{top}\n", *classes, *functions, last]))
         if source.count("\n") + _LINES_PER_BODY * self._holes > MAX_LINES:
             self._problems.append(
                 f"That is too much for a file of {MAX_LINES} lines. Keep what is essential."

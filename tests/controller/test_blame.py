@@ -38,7 +38,11 @@ def test_a_file_that_stays_guilty_is_taken_out_of_the_output_again(project):
     project.spec["tests"] = [project.write("tests/test_all.py", PROJECT_TEST)]
     built = project.build("--max-attempts", "2")
     assert built.code == 1
-    assert built.states == {"shop/price.py": "failed", "shop/cart.py": "blocked", "shop/label.py": "built"}
+    assert built.states == {
+        "shop/price.py": "failed",
+        "shop/cart.py": "blocked",
+        "shop/label.py": "unverified",
+    }
     assert built.task("shop/price.py")["failing_tests"] == ["tests/test_all.py::test_three"]
     assert [path.name for path in (project.out / "shop").iterdir()] == ["label.py"]
 

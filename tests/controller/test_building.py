@@ -57,7 +57,11 @@ def test_a_failed_file_blocks_its_dependents_only(project):
     built = stock(project, price=DOUBLE + WRONG_HALVE).build("--max-attempts", "3")
 
     assert built.code == 1
-    assert built.states == {"shop/price.py": "failed", "shop/cart.py": "blocked", "shop/label.py": "built"}
+    assert built.states == {
+        "shop/price.py": "failed",
+        "shop/cart.py": "blocked",
+        "shop/label.py": "unverified",
+    }
     assert [seen.task for seen in built.requests] == ["shop/price.py"] * 3 + ["shop/label.py"]
     assert [path.name for path in (project.out / "shop").iterdir()] == ["label.py"]
     failed = built.task("shop/price.py")
@@ -85,7 +89,11 @@ def test_keep_going_writes_dependents_against_the_stub(project):
         "--max-attempts=1", "--keep-going"
     )
     assert built.code == 1
-    assert built.states == {"shop/price.py": "failed", "shop/cart.py": "unverified", "shop/label.py": "built"}
+    assert built.states == {
+        "shop/price.py": "failed",
+        "shop/cart.py": "unverified",
+        "shop/label.py": "unverified",
+    }
     assert "double(price)" in project.read("shop/cart.py")
 
 

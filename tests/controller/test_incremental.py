@@ -55,7 +55,7 @@ def test_a_dependent_is_regenerated_only_once_it_fails(project):
     assert broken.states == {
         "shop/price.py": "provisional",
         "shop/cart.py": "failed",
-        "shop/label.py": "built",
+        "shop/label.py": "unverified",
     }
     assert project.read("shop/price.py") == before  # the new one would break the cart that is in the output
 

@@ -10,7 +10,11 @@ def test_a_hint_reopens_one_failed_file_and_frees_its_dependents(project):
     assert project.build("--max-attempts", "1").code == 1
     project.replies["shop/price.py"] = HALVE
     outcome = project.orbit("retry", "shop/price.py", "--out", "out", "--hint", "Divide by two.", "--json")
-    assert outcome.states == {"shop/price.py": "built", "shop/cart.py": "built", "shop/label.py": "failed"}
+    assert outcome.states == {
+        "shop/price.py": "unverified",
+        "shop/cart.py": "unverified",
+        "shop/label.py": "failed",
+    }
     assert outcome.asked == [("shop/price.py", "halve"), ("shop/cart.py", "total")]
     assert ["Divide by two." in seen.prompt for seen in outcome.requests] == [True, False]
 

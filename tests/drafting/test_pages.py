@@ -28,7 +28,8 @@ OUTLINE = {
     ],
     "command": "adder",
 }
-TEST = "def {}(tmp_path):\n    assert run(tmp_path, {}).stdout == '{}\\n'\n"
+TEST = "def {}(tmp_path):\n    assert printed(tmp_path, {}) == '{}\\n'\n"
+HELPER = "def printed(folder, *words):\n    return run(folder, *words).stdout\n"
 
 
 @pytest.fixture
@@ -41,7 +42,9 @@ def page(designer, project):
         if seen.task != "tests/test_acceptance.py":
             return answer(seen)
         cases = ((x, *(('"2", "-5"', 2) if "negative" in x else ('"1", "2"', 3))) for x in seen.functions)
-        return fenced("\n".join(TEST.format(*case) for case in cases))
+        return fenced(
+            "\n".join([HELPER * ("def printed" not in seen.prompt), *(TEST.format(*x) for x in cases)])
+        )
 
     project.server.answer = with_tests
     return designer
@@ -85,9 +88,25 @@ def test_a_new_requirement_changes_what_it_must_from_the_present_code_and_keeps_
     changed = build(project)
     assert changed.code == 0, changed.stderr
     assert [x.functions for x in changed.requests] == [[], [], ["test_negative_ones_left_out"], ["total"]]
-    assert "return sum(numbers)" in changed.requests[-1].prompt
+    test, code = (x.prompt for x in changed.requests[2:])
+    assert "return sum(numbers)" in code and "failed" not in code and "Correct" not in code
+    assert "def printed(folder, *words):\n    return" in test and test.count(" checks: ") < 3
     assert "n + n  # mine" in project.read("demo/sums.py") and "max(n, 0)" in project.read("demo/sums.py")
     assert project.read("demo/cli.py") == command
+
+
+@pytest.mark.slow
+def test_a_data_file_that_a_change_names_is_asked_for_with_its_present_text(page, project):
+    page.steps["outline"] = OUTLINE | {
+        "files": [*OUTLINE["files"], {"path": "demo/a.sql", "purpose": "Tables."}]
+    }
+    project.replies["demo/a.sql"] = ["CREATE TABLE a (x);", "CREATE TABLE a (x, y);"]
+    assert build(project).code == 0
+    project.write("demo.md", f"{PAGE}- It keeps y.\n")
+    page.steps["outline"] = {"files": [{"path": "demo/a.sql"}]}
+    changed = build(project)
+    [asked] = (x.prompt for x in changed.requests if x.task == "demo/a.sql")
+    assert "a (x);" in asked and "It keeps y." in asked and "(x, y)" in project.read("demo/a.sql")
 
 
 def test_a_changed_page_is_not_passed_over_for_an_edited_draft(page, project):
@@ -152,6 +171,17 @@ def test_a_framework_is_drafted_as_its_users_write_it():
         "\nRATES: dict[str, int]\n",
     ):
         assert text in result.source
+
+
+def test_a_constant_stands_above_the_routes_that_use_it():
+    signatures = ("def get_db() -> int", "@app.get('/')\ndef home(db: Db) -> int")
+    interface = Interface(
+        imports=["from fastapi import Depends, FastAPI"],
+        constants=["app = FastAPI()", "Db = Annotated[int, Depends(get_db)]"],
+        functions=[{"signature": signature, "doc": "Does it."} for signature in signatures],
+    )
+    source = written(interface, Context({}, (), {"fastapi"}, (), command=False)).source
+    assert source.index("def get_db") < source.index("Db = ") < source.index("@app.get")
 
 
 def test_an_unknown_base_or_decorator_is_asked_about_and_never_dropped():

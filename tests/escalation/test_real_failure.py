@@ -42,7 +42,7 @@ def test_nothing_is_bought_for_a_file_whose_own_tests_pass_and_no_dead_error_is_
     built = pair.build()
     tasks = [seen.task for seen in built.requests]
     later = built.requests[tasks.index("runner.py") :]
-    assert built.states == {"cache.py": "built", "runner.py": "failed"}
+    assert built.states == {"cache.py": "unverified", "runner.py": "failed"}
     assert {seen.task for seen in pair.advisor.requests} == {"runner.py"}
     assert not any("KeyError" in seen.prompt for seen in (*later, *pair.advisor.requests))
     assert [seen.task for seen in later].index("cache.py") > 6 and sum(
