@@ -1,6 +1,7 @@
 """From a description to a spec that can be built: the outline, and then each file's interface."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -110,6 +111,14 @@ def _compact(source: str) -> str:
     return "\n".join(line for line in lines if not line.startswith(("from ", "import ")))
 
 
+def _new_lines(old: str, new: str) -> Iterator[str]:
+    """Yield the lines that `old` lacks, each group under the line that opens its declaration."""
+    known = set(old.splitlines())
+    for head, *rest in (block.splitlines() for block in re.split(r"\n(?=\S)", new) if block):
+        if (lines := [line for line in rest if line not in known]) or head not in known:
+            yield from (head, *lines)
+
+
 class Stuck(OrbitError):
     """A step had no usable answer."""
 
@@ -215,8 +224,7 @@ class Drafter:
                 lambda answer: problems(interface_with(old, answer)),
             )
             interface = interface_with(old, change)
-            lines = _compact(write(interface).source).splitlines()
-            self._changed_lines[file.path] = [x for x in lines if x not in source.splitlines()]
+            self._changed_lines[file.path] = list(_new_lines(source, _compact(write(interface).source)))
         else:
             interface = old
         self._record.keep_answer(subject, interface)

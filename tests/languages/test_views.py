@@ -133,3 +133,12 @@ def test_an_opening_is_ready_for_a_body():
         'class Account:\n    def add(self, entry: Entry) -> int:\n        """Book an entry."""\n',
         "",
     ]
+
+
+def test_a_test_is_shown_the_helpers_of_the_others_and_an_echo_of_them_is_harmless():
+    subject = document("def test_a(): ...\ndef test_b(): ...", path="tests/test_x.py")
+    written = fills(subject, "def start(n):\n    return n\ndef test_a():\n    assert start(1)")
+    view = subject.view(written, [subject.holes[1].id], Detail.FULL)
+    assert "def start(n): ...  # already written" in view
+    reply = view.replace("test_b():\n    ...", "test_b():\n    assert start(2)")
+    assert "return n" in subject.render(written | fills(subject, reply)).text

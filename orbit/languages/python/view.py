@@ -21,6 +21,7 @@ from orbit.languages.python.source import (
     is_text,
     statements,
 )
+from orbit.languages.testfiles import is_for_tests
 
 _SHORT_BODY = 12
 """The most lines of a constructor or a given function that is still shown when space is short."""
@@ -157,8 +158,14 @@ class View:
         return f"{header} ...  {WRITTEN}\n"
 
     def _state(self, owner: str, indent: str) -> str:
-        """The variables, constructors and helpers of other fills, which the asked holes may share."""
+        """The variables and constructors of other fills, and the helpers of tests, which holes may share."""
         found = (piece for piece in self._support if piece.owner == owner and not piece.is_import)
+        if not is_for_tests(self._skeleton.path):
+            found = (
+                x
+                for x in found
+                if isinstance(x.node, ast.Assign | ast.AnnAssign) or "__init__" in x.usage.binds
+            )
         return "".join(self._written(piece, indent, True) for piece in found)
 
     def _given_function(self, node: Function, written: str) -> str:
