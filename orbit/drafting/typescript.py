@@ -25,7 +25,7 @@ _RULES = (
     'Import a file with its `.ts` ending, a type with `import type`, and Node\'s modules as "node:fs".',
 )
 _OPTIONS = {
-    **{"target": "es2022", "module": "nodenext", "strict": True, "noEmit": True},
+    **{"target": "es2022", "module": "nodenext", "types": ["node"], "strict": True, "noEmit": True},
     **{"allowImportingTsExtensions": True, "verbatimModuleSyntax": True, "erasableSyntaxOnly": True},
 }
 _START = """\
@@ -146,7 +146,8 @@ def _package(spec: Spec, layout: Layout, command: str) -> list[FileSpec]:
         **{"name": name, "version": "0.1.0", "description": " ".join(spec.description.split())},
         **{"type": "module", "engines": {"node": ">=22.18"}},
         **({"bin": {layout.command or name: _ENTRY}} if command else {"exports": modules}),
-        "scripts": {"test": f'{" ".join(_NODE)} "test/*.test.ts"'},
+        "scripts": {"test": f'{" ".join(_NODE)} "test/*.test.ts"', "check": "tsc"},
+        "devDependencies": {"@types/node": ">=22", "typescript": ">=5.8"},
     }
     return [
         FileSpec(path="package.json", interface=_json(package), check=(_ALL_TESTS,)),

@@ -20,6 +20,7 @@ async def app(scope, receive, send):
         await receive()
     await send({{"type": "http.response.start", "status": 404}})
 """
+WSGI = "\ndef app(environ, respond):\n    {}\n    respond('404 Not Found', [])\n    return []"
 
 
 @pytest.fixture
@@ -55,10 +56,11 @@ def test_a_server_or_a_command_with_no_help_has_started(program, body):
     assert (built.code, len(built.requests)) == (0, 1)
 
 
-def test_an_app_must_start_up(program):
+@pytest.mark.parametrize("app", [ASGI, WSGI], ids=["ASGI", "WSGI"])
+def test_an_app_must_start_up(program, app):
     program.add("demo/cli.py", MAIN, GOOD, TEST)
-    replies = [ASGI.format("open('demo/cli.py')"), ASGI.format("pass")]
-    program.add("demo/web.py", "async def app(scope, receive, send): ...", replies)
+    replies = [app.format("open('demo/cli.py')"), app.format("pass")]
+    program.add("demo/web.py", app.split("\n")[1] + " ...", replies)
     built = program.build()
     assert (built.code, built.asked.count(("demo/web.py", "app"))) == (0, 2)
 

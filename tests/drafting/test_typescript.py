@@ -7,7 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from orbit.core.errors import Unavailable
 from orbit.languages.parsed import declaring
+from orbit.sandbox.workspace import Project
+from orbit.verify.base import CommandCheck
+from orbit.verify.commands import Run, require_program
 from tests.support.server import MODEL
 
 SENTENCE = "Add up amounts from the command line, in TypeScript."
@@ -118,6 +122,12 @@ def test_no_logic_comes_along_in_a_declaration(make):
 def test_a_type_with_braces_is_no_body():
     source = declaring.function_source("async f(a: { b: 1 }): Promise<{ c: 2 }> { return 1 }", "A */ B")
     assert source == "/** A * / B */\nexport async function f(a: { b: 1 }): Promise<{ c: 2 }> { ... }\n"
+
+
+def test_a_node_that_is_too_old_is_named():
+    run = Run(9, "node: bad option: --experimental-strip-types")
+    with pytest.raises(Unavailable, match="or newer"):
+        require_program(run, CommandCheck("package.json", ("npm", "test")), Project({}))
 
 
 @pytest.mark.slow

@@ -46,7 +46,8 @@ def main(details: Mapping[str, Any]) -> None:
                 process.kill()
                 status = 0
             output.seek(0)
-            said = re.sub(rf"{re.escape(str(folder))}\S*/site-packages/", "", output.read().decode("latin-1"))
+            said = output.read().decode(errors="replace")
+        said = re.sub(rf"{re.escape(str(folder))}\S*/site-packages/", "", said)
         if status and _TRACEBACK in said:
             return said[said.rindex(_TRACEBACK) :]
         return f"Crash: it was ended by signal {-status}" if status < 0 else ""
