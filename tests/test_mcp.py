@@ -1,17 +1,14 @@
 """`orbit mcp`, through the SDK's own client over stdio."""
 
-import asyncio
 import json
-import os
 import subprocess
-import sys
 import threading
 
 import psutil
 import pytest
-from mcp import Client, StdioServerParameters
 
 from orbit.models.tokens import TokenCounter
+from tests.support.mcp_client import talk
 from tests.support.project import ORBIT
 from tests.support.server import MODEL
 
@@ -37,21 +34,7 @@ def held(broken):
 
 
 def arguments(project, *flags):
-    return [*ORBIT[1:], "mcp", "--base-url", project.server.url, "--model", MODEL, *flags]
-
-
-def talk(folder, words, conversation):
-    async def run():
-        server = StdioServerParameters(command=sys.executable, args=words, cwd=folder, env=dict(os.environ))
-        async with Client(server) as client:
-
-            async def call(tool, **values):
-                result = await client.call_tool(tool, values)
-                return "error: " * result.is_error + result.content[0].text
-
-            await conversation(client, call)
-
-    asyncio.run(run())
+    return [*ORBIT, "mcp", "--base-url", project.server.url, "--model", MODEL, *flags]
 
 
 def test_a_caller_gets_a_short_verdict_and_serves_as_the_advisor(broken):
@@ -126,7 +109,7 @@ def test_a_client_that_dies_leaves_no_process_and_a_fix_that_can_be_resumed(brok
         {"id": 2, "method": "tools/call", "params": {"name": "fix", "arguments": {}}},
     ]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, *arguments(broken)], cwd=broken.folder, **pipes) as server:
+    with subprocess.Popen(arguments(broken), cwd=broken.folder, **pipes) as server:
         server.stdin.writelines(json.dumps({"jsonrpc": "2.0", **each}) + "\n" for each in messages)
         server.stdin.flush()
         assert asked.wait(60)
