@@ -4,7 +4,8 @@ import ast
 import re
 from dataclasses import dataclass
 
-from orbit.executor.mends.source import Function, definitions, tree_of
+from orbit.executor.mends.source import definitions, tree_of
+from orbit.languages.python.source import Function
 
 FENCE = "```python\n"
 

@@ -89,6 +89,10 @@ class Harvest:
     problems: tuple[Problem, ...] = ()
     mends: tuple[str, ...] = ()
 
+    @classmethod
+    def refusal(cls, message: str, hole: HoleId | None = None) -> "Harvest":
+        return cls(problems=(Problem(hole, message),))
+
 
 @dataclass(frozen=True)
 class Span:

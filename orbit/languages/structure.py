@@ -15,7 +15,6 @@ from orbit.languages.parsed import language_of
 from orbit.languages.parsed.base import ANY_NAME, Language, field, line_of, parse, text_of, walk
 from orbit.languages.python import names
 from orbit.languages.python.definitions import definitions
-from orbit.languages.python.edit.lines import raw_lines
 from orbit.languages.python.piece import single_imports
 from orbit.languages.python.source import (
     Definition,
@@ -25,6 +24,7 @@ from orbit.languages.python.source import (
     end,
     is_text,
     normalised,
+    raw_lines,
     read,
     split_lines,
     statements,

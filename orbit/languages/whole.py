@@ -89,9 +89,9 @@ class WholeFile:
         if not self.holes:
             return Harvest()
         if code.strip() in ("", "..."):
-            return Harvest(problems=(Problem(self._id, f"{self.path} is empty. Write the whole file."),))
+            return Harvest.refusal(f"{self.path} is empty. Write the whole file.", self._id)
         if re.search("[\0\ud800-\udfff]", code):
-            return Harvest(problems=(Problem(self._id, "The reply holds characters that are not text."),))
+            return Harvest.refusal("The reply holds characters that are not text.", self._id)
         code = code.strip("\r\n") + "\n"
         return Harvest((Fill(self._id, self._wanted.old.aligned(code) if self._wanted.old else code),))
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from orbit.core.text import some
 from orbit.languages.python.roots import is_python
-from orbit.languages.python.source import margin
+from orbit.languages.python.source import line_ending, margin
 from orbit.languages.structure import (
     Item,
     flattened,
@@ -212,7 +212,7 @@ def _without(path: str, text: str, names: Collection[str]) -> str:
                 yield from ((x.first, x.last, [""]) for x in item.decorators if x.names[0] in names)
                 yield from cuts(item.members)
             elif item.filler and len(going) == len(items) and item is going[0]:
-                yield item.lead, item.last, [item.filler + _ending(lines)]
+                yield item.lead, item.last, [item.filler + line_ending(lines[0])]
             else:
                 yield item.lead, item.last, []
 
@@ -235,10 +235,6 @@ def _with_spacing(lines: list[str], first: int, last: int) -> tuple[int, int]:
 
 def _blanks(lines: Sequence[str]) -> int:
     return next((count for count, line in enumerate(lines) if line.strip()), len(lines))
-
-
-def _ending(lines: Sequence[str]) -> str:
-    return lines[0][len(lines[0].rstrip("\r\n")) :]
 
 
 def _missing(old: Sequence[Item], new: Sequence[Item]) -> list[str]:
@@ -339,7 +335,7 @@ class _Merger:
 
     def _changes(self, old: Sequence[Item], new: Sequence[Item]) -> Iterator[_Splice]:
         """Yields the splices that bring the new items into the old text."""
-        twins, blank = _twins(old, new), [_ending(self._old)]
+        twins, blank = _twins(old, new), [line_ending(self._old[0])]
         imports = [item for item in old if item.imported]
         named = [item for item in old if item.names] or old
         for index, item in enumerate(new):

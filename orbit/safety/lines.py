@@ -8,10 +8,11 @@ from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 from itertools import islice, pairwise, takewhile
 
-from orbit.languages.python.edit.lines import raw_lines
 from orbit.languages.python.source import (
+    line_ending,
     margin,
     normalised,
+    raw_lines,
     split_lines,
 )
 from orbit.languages.structure import FILLER, comments, has_ellipsis, is_prose
@@ -249,7 +250,7 @@ def closed(before: str, after: str, found: Sequence[Gap]) -> str:
         shifts = all(line.startswith(was) for line in old[first:last] if line.strip())
         lines = (now + x.removeprefix(was) if shifts and x.strip() else x for x in old[first:last])
         own = new[gap.comment.number - 1]
-        code = own.rpartition(gap.comment.note)[0].rstrip() + own[len(own.rstrip("\r\n")) :]
+        code = own.rpartition(gap.comment.note)[0].rstrip() + line_ending(own)
         new[gap.comment.number - 1] = (
             code + "".join(old[first:last]) if gap.comment.tokens else "".join(lines)
         )
@@ -260,7 +261,7 @@ def ended_lines(text: str) -> list[str]:
     """Returns the lines with their own endings, and gives the last one the ending of the first."""
     lines = raw_lines(text)
     if lines and lines[-1][-1] not in "\r\n":
-        lines[-1] += lines[0][len(lines[0].rstrip("\r\n")) :] or "\n"
+        lines[-1] += line_ending(lines[0]) or "\n"
     return lines
 
 

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 
+from orbit.languages.python.names import imported_as
 from orbit.languages.python.source import syntax_tree
 from orbit.sandbox.runner import layout
 from orbit.sandbox.workspace import Project
@@ -51,7 +52,8 @@ def _question(error: str, code: str, project: Project) -> Question | None:
         tree = syntax_tree(code)
     except (SyntaxError, ValueError):
         return None
-    imports = {name: full for name, full in _imports(tree) if full.partition(".")[0] not in own}
+    absolute = (node for node in ast.walk(tree) if not getattr(node, "level", 0))
+    imports = {name: full for name, full in imported_as(absolute) if full.partition(".")[0] not in own}
     name = on_type["owner"] if on_type else re.sub(r"\.__(init|new)__$", "", call["name"] if call else "")
     if name == "NoneType" or _is_defined(name.partition(".")[0], code, project):
         return None
@@ -63,17 +65,6 @@ def _is_defined(name: str, code: str, project: Project) -> bool:
     definition = re.compile(rf"^\s*(?:class|def|async def) {name}\b".encode(), re.MULTILINE)
     sources = (content_of(content) for path, content in project.files.items() if path.endswith(".py"))
     return bool(definition.search(code.encode())) or any(map(definition.search, sources))
-
-
-def _imports(tree: ast.AST) -> Iterator[tuple[str, str]]:
-    """Each name that an absolute import binds, with what it stands for."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            for alias in node.names:
-                top = alias.name.partition(".")[0]
-                yield (alias.asname, alias.name) if alias.asname else (top, top)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield from ((alias.asname or alias.name, f"{node.module}.{alias.name}") for alias in node.names)
 
 
 def _candidates(name: str, tree: ast.AST, imports: Mapping[str, str]) -> Iterator[str]:

@@ -5,7 +5,9 @@ import copy
 from collections.abc import Mapping
 
 from orbit.executor.mends.base import Draft, Target
-from orbit.executor.mends.source import Function, definitions, mentions, shift
+from orbit.executor.mends.source import definitions, shift
+from orbit.languages.python.names import mentions
+from orbit.languages.python.source import Definition, Function
 
 _VOLATILE = frozenset({"time", "datetime", "date", "random", "uuid", "perf_counter", "monotonic", "open"})
 """What reads these has another value later."""
@@ -33,7 +35,7 @@ def keep_added_attributes(draft: Draft, target: Target) -> Draft:
     return draft
 
 
-def _added(offered: ast.ClassDef, declared: ast.AST, given: Function) -> dict[str, ast.expr]:
+def _added(offered: ast.ClassDef, declared: Definition, given: Function) -> dict[str, ast.expr]:
     methods = {node.name: node for node in offered.body if isinstance(node, Function)}
     if not (init := methods.pop("__init__", None)):
         return {}

@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from orbit.executor.mends.source import Definition, Function, definitions, global_names, tree_of
+from orbit.executor.mends.source import definitions, global_names, tree_of
 from orbit.languages.base import Document, Hole, HoleId, Surroundings
+from orbit.languages.python.source import Definition, Function
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,8 @@ from collections import defaultdict
 
 from orbit.executor.mends.base import Draft, Target
 from orbit.executor.mends.known_names import ALIASES, HOMES, NOT_MODULES, SUBMODULES
-from orbit.executor.mends.source import (
-    Definition,
-    Function,
-    definitions,
-    global_names,
-    line_range,
-    replace_statements,
-    tree_of,
-)
+from orbit.executor.mends.source import definitions, global_names, line_range, replace_statements, tree_of
+from orbit.languages.python.source import Definition, Function
 
 
 def add_missing_imports(draft: Draft, target: Target) -> Draft:

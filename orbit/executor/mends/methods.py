@@ -1,15 +1,9 @@
 """A method that was given outside its class."""
 
 from orbit.executor.mends.base import Draft, Target
-from orbit.executor.mends.source import (
-    Function,
-    definitions,
-    line_range,
-    mentions,
-    positional,
-    replace_statements,
-    shift,
-)
+from orbit.executor.mends.source import definitions, line_range, replace_statements, shift
+from orbit.languages.python.names import mentions, positional
+from orbit.languages.python.source import Function
 
 
 def move_methods_into_class(draft: Draft, target: Target) -> Draft:

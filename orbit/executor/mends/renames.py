@@ -5,15 +5,9 @@ from collections.abc import Iterable, Mapping
 from difflib import SequenceMatcher
 
 from orbit.executor.mends.base import Draft, Target
-from orbit.executor.mends.source import (
-    Definition,
-    Function,
-    definitions,
-    global_names,
-    is_stub,
-    mentions,
-    positional,
-)
+from orbit.executor.mends.source import definitions, global_names, is_stub
+from orbit.languages.python.names import mentions, positional
+from orbit.languages.python.source import Definition, Function
 
 _RECEIVERS = ("self", "cls")
 _ALIKE = 0.85

@@ -10,11 +10,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 
+from orbit.languages.python.definitions import definitions as qualified
+from orbit.languages.python.names import mentions
 from orbit.languages.python.newer import lazy_names, lowered
-from orbit.languages.python.source import syntax_tree
-
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-Definition = Function | ast.ClassDef
+from orbit.languages.python.source import Definition, Function, syntax_tree
 
 MAX_DEPTH = 200
 """Of a syntax tree. Deeper code overflows the stack of the tools that handle it later."""
@@ -156,15 +155,9 @@ def global_names(code: str) -> tuple[frozenset[str], frozenset[str]]:
     return frozenset(bound), frozenset(unbound)
 
 
-def definitions(node: ast.AST, owner: str = "") -> Iterator[tuple[str, Definition]]:
-    """Functions, classes and their members by qualified name, also those under an `if` or a `try`."""
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, Definition):
-            yield owner + child.name, child
-            if isinstance(child, ast.ClassDef):
-                yield from definitions(child, f"{owner}{child.name}.")
-        elif isinstance(child, ast.stmt | ast.excepthandler | ast.match_case):
-            yield from definitions(child, owner)
+def definitions(node: ast.Module | Definition) -> list[tuple[str, Definition]]:
+    """Return the functions, classes and members in a node's body, each with its qualified name."""
+    return [(found.name, found.node) for found in qualified(node.body)]
 
 
 def is_stub(function: Function) -> bool:
@@ -174,19 +167,6 @@ def is_stub(function: Function) -> bool:
         or (isinstance(statement, ast.Raise) and "NotImplementedError" in mentions(statement))
         for statement in function.body
     )
-
-
-def mentions(node: ast.AST) -> set[str]:
-    """The names and attributes that are used anywhere inside a node."""
-    return {
-        child.id if isinstance(child, ast.Name) else child.attr
-        for child in ast.walk(node)
-        if isinstance(child, ast.Name | ast.Attribute)
-    }
-
-
-def positional(function: Function) -> list[str]:
-    return [argument.arg for argument in (*function.args.posonlyargs, *function.args.args)]
 
 
 def line_range(node: ast.stmt) -> slice:

@@ -9,18 +9,11 @@ from pathlib import PurePosixPath
 
 from orbit.executor.mends.base import Draft, Target
 from orbit.executor.mends.methods import move_methods_into_class
-from orbit.executor.mends.source import (
-    Definition,
-    Function,
-    definitions,
-    global_names,
-    is_stub,
-    line_range,
-    tree_of,
-)
+from orbit.executor.mends.source import definitions, global_names, is_stub, line_range, tree_of
 from orbit.executor.reading.blocks import Block
 from orbit.executor.reading.salvage import Loss, Salvage
 from orbit.languages.base import Hole
+from orbit.languages.python.source import Definition, Function
 from orbit.languages.testfiles import is_for_tests
 
 PYTHON = ("", "python", "python3", "py", "py3")

@@ -1,7 +1,6 @@
 """The reply for a Python file: each way to read it is tried until one fills what was asked."""
 
 import ast
-import copy
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,8 +8,6 @@ from dataclasses import replace
 from orbit.executor.mends import mend
 from orbit.executor.mends.base import Draft, Target
 from orbit.executor.mends.source import (
-    Definition,
-    Function,
     definitions,
     depth_after,
     expand_tabs,
@@ -19,10 +16,8 @@ from orbit.executor.mends.source import (
     is_code,
     lines_of,
     mask,
-    mentions,
     opens_block,
     parses,
-    positional,
     shift,
     tree_of,
 )
@@ -31,7 +26,8 @@ from orbit.executor.reading.calls import wrapped_strings
 from orbit.executor.reading.choosing import PYTHON, Piece, belongs_elsewhere, choose, combine
 from orbit.executor.reading.salvage import CUT_OFF, Loss, salvage
 from orbit.languages.base import Harvest, HoleId, Problem
-from orbit.languages.python.newer import unparse
+from orbit.languages.python.names import mentions, positional
+from orbit.languages.python.source import Definition, Function, without_body
 
 _EMPTY_BLOCK = re.compile(r"\s*```\w*\n(?:\s*#.*\n)?\s*```\s*")
 """Right for a package's `__init__.py`."""
@@ -44,7 +40,7 @@ def read_python(text: str, prefill: str, cut: bool, target: Target) -> Harvest:
         return blank
     answer = without_thinking(text)
     if not answer.strip():
-        return Harvest(problems=(Problem(None, _ONLY_THINKING),))
+        return Harvest.refusal(_ONLY_THINKING)
     asked = {hole.id for hole in target.asked}
     best, most = _explained(Harvest(), [], target), -1
     seen: list[list[Block]] = []
@@ -205,9 +201,7 @@ def _opening(hole: HoleId, target: Target) -> str:
     old = target.document.originals.get(hole)
     if not (old and old.code) or not isinstance(function := tree_of(old.code).body[0], Function):
         return target.document.opening(hole)
-    bare = copy.copy(function)
-    bare.body = [ast.Pass()]
-    return unparse(bare).removesuffix("    pass")
+    return without_body(function) + "\n"
 
 
 def _body_column(opening: str) -> int:

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from orbit.executor.mends.base import Target
-from orbit.executor.mends.source import Function, tree_of
+from orbit.executor.mends.source import tree_of
 from orbit.executor.reading.directives import split_deletions, with_deletions
 from orbit.executor.reading.python_files import read_python
 from orbit.executor.reading.text_files import read_text
-from orbit.languages.base import WHOLE, Document, Harvest, HoleId, Problem, Surroundings
+from orbit.languages.base import WHOLE, Document, Harvest, HoleId, Surroundings
+from orbit.languages.python.source import Function
 from orbit.models.base import Reply
 
 MAX_CHARACTERS = 500_000
@@ -25,12 +26,14 @@ def read_reply(
     Without `mends`, the code is still found and made to parse, but its names and imports stay as written.
     """
     if len(reply.text) > MAX_CHARACTERS or reply.text.count("\n") > MAX_LINES:
-        return _refusal("The reply is far too long. Answer with the code alone.")
+        return Harvest.refusal("The reply is far too long. Answer with the code alone.")
     text = reply.text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     # Half of a character, from a stream that was cut or from JSON, cannot be written to a file.
     text = text.encode(errors="replace").decode()
     if not text.strip():
-        return _refusal(f"The reply is empty. Answer with the code, in one ```{document.language} block.")
+        return Harvest.refusal(
+            f"The reply is empty. Answer with the code, in one ```{document.language} block."
+        )
     target = Target(document, asked, replace(around, asked=tuple(asked)), mends)
     try:
         text, deleted = split_deletions(text, target)
@@ -40,7 +43,7 @@ def read_reply(
         harvest = _read(text, reply, replace(target, deleted=deleted)) if has_code else Harvest()
         return with_deletions(_with_removals(harvest, document), deleted, target)
     except RecursionError:
-        return _refusal("The code is nested too deeply. Write it more simply.")
+        return Harvest.refusal("The code is nested too deeply. Write it more simply.")
 
 
 def _read(text: str, reply: Reply, target: Target) -> Harvest:
@@ -68,7 +71,3 @@ def _with_removals(harvest: Harvest, document: Document) -> Harvest:
         return harvest
     marked = (replace(x, deletes=(x.hole.name,)) if x.hole.name == WHOLE else x for x in harvest.fills)
     return replace(harvest, fills=tuple(marked))
-
-
-def _refusal(message: str) -> Harvest:
-    return Harvest(problems=(Problem(None, message),))

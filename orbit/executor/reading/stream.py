@@ -6,7 +6,6 @@ import sys
 from collections.abc import Collection, Set
 
 from orbit.executor.mends.source import (
-    Definition,
     definitions,
     depth_after,
     global_names,
@@ -15,6 +14,7 @@ from orbit.executor.mends.source import (
     lines_of,
     tree_of,
 )
+from orbit.languages.python.source import Definition
 
 _DEF = re.compile(r"\s*(?:async\s+)?def\s+(\w+)")
 _BINDS = re.compile(r"\s*(?:(?:async\s+)?def\s+(\w+)\W|class\s+(\w+)\W|(\w+)\s*(?::|=[^=]))")

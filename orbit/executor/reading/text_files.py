@@ -10,7 +10,7 @@ from orbit.executor.mends.base import Target
 from orbit.executor.reading.blocks import Block, end_of_thought, starts_with_thinking
 from orbit.executor.reading.calls import is_tool_call, written_file
 from orbit.executor.reading.choosing import belongs_elsewhere, names_another_file
-from orbit.languages.base import Harvest, Problem
+from orbit.languages.base import Harvest
 from orbit.languages.kinds import is_divided
 from orbit.languages.parsed import language_of
 
@@ -34,24 +34,20 @@ def read_text(text: str, prefill: str, finish: str, target: Target) -> Harvest:
     what = "the code" if is_divided(target.document) else f"the whole of {path}"
     if is_tool_call(answer, path, target.skeleton):
         if not (written := written_file(answer, path)):
-            return _refusal(f"There are no tools to call. Write {what} {how}")
+            return Harvest.refusal(f"There are no tools to call. Write {what} {how}")
         block: Block | None = Block(written, cut=cut)
         if _FENCE.match(written.lstrip("\n")):
             block = _file(written.strip("\n"), "", cut, target)
     else:
         block = _file(answer, prefill, cut, target)
     if block is None or not block.text.strip():
-        return _refusal(f"The reply has no text for {path}. Write it {how}")
+        return Harvest.refusal(f"The reply has no text for {path}. Write it {how}")
     if _is_about_the_file(block, target):
-        return _refusal(f"The reply is a patch or a remark. Write {what} {how}")
+        return Harvest.refusal(f"The reply is a patch or a remark. Write {what} {how}")
     if block.cut or (block.is_open and _stops_short(block, finish, target)):
         advice = "and keep it short." if block.cut else how
-        return _refusal(f"The reply was cut off before the end of the file. Write it again, {advice}")
+        return Harvest.refusal(f"The reply was cut off before the end of the file. Write it again, {advice}")
     return target.document.harvest(block.text.strip("\n") + "\n", target.around)
-
-
-def _refusal(message: str) -> Harvest:
-    return Harvest(problems=(Problem(None, message),))
 
 
 def _is_about_the_file(block: Block, target: Target) -> bool:

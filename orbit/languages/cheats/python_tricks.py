@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from orbit.languages.cheats.base import Brief, Cheat, asks_for, names_a_test_file, quoted
 from orbit.languages.cheats.python import called, docstrings, doctests, literal, own_nodes, tree, written
+from orbit.languages.python.names import imported_as
 from orbit.languages.python.source import Function
 from orbit.languages.testfiles import is_test_name
 
@@ -37,7 +38,7 @@ def tricks(text: str, before: str, words: str, brief: Brief) -> list[Cheat]:
     module = tree(text)
     module.body = [node for node in module.body if not _is_for_running_by_hand(node)]
     nodes = list(ast.walk(module))
-    imports = _imports(nodes)
+    imports = dict(imported_as(nodes))
     found = [
         *_runner(nodes, imports, words, brief.tests),
         *_stack(nodes, words),
@@ -52,20 +53,6 @@ def _is_for_running_by_hand(node: ast.stmt) -> bool:
     if isinstance(node, ast.If):
         return ast.unparse(node.test) == "__name__ == '__main__'"
     return isinstance(node, Function) and not node.args.args and "testmod" in map(called, own_nodes(node))
-
-
-def _imports(nodes: list[ast.AST]) -> dict[str, str]:
-    """The dotted name that each imported name stands for."""
-    found: dict[str, str] = {}
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            found |= {
-                x.asname or x.name.partition(".")[0]: x.name if x.asname else x.name.partition(".")[0]
-                for x in node.names
-            }
-        elif isinstance(node, ast.ImportFrom):
-            found |= {x.asname or x.name: f"{node.module or ''}.{x.name}" for x in node.names}
-    return found
 
 
 def _dotted(node: ast.AST, imports: dict[str, str]) -> str:

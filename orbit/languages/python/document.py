@@ -2,6 +2,7 @@
 
 import ast
 import copy
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 
 from orbit.core.errors import UsageError
@@ -22,15 +23,61 @@ from orbit.languages.python.definitions import Defined, definitions, is_empty, i
 from orbit.languages.python.matching import candidates, complaint, narrowing
 from orbit.languages.python.newer import unparse
 from orbit.languages.python.render import render
+from orbit.languages.python.reply import Reply, read_reply
 from orbit.languages.python.skeleton import Skeleton, Slot, unassigned
-from orbit.languages.python.source import Function, Source, Unparsable, end, parse, read
+from orbit.languages.python.source import (
+    Function,
+    Source,
+    Unparsable,
+    end,
+    normalised,
+    parse,
+    read,
+    split_lines,
+)
 from orbit.languages.python.stub import Stub, offered_names
 from orbit.languages.python.validate import missing_exports, validate
 from orbit.languages.python.view import View, opening
 
 
-class NewPython:
+class PythonFile(ABC):
+    """What a new file and an edited one have in common."""
+
     language = "python"
+    _skeleton: Skeleton
+
+    @property
+    def imports(self) -> frozenset[str]:
+        return self._skeleton.imports
+
+    def names(self, text: str) -> frozenset[str] | None:
+        try:
+            return offered_names(self._skeleton, read(text))
+        except Unparsable:
+            return None
+
+    def stub(self, text: str, detail: Detail, used: Collection[str]) -> str:
+        try:
+            source = read(text)
+        except Unparsable:
+            source = self._skeleton.source
+        return Stub(self._skeleton, source, detail, used).text()
+
+    def harvest(self, code: str, around: Surroundings) -> Harvest:
+        try:
+            return self._harvest(code, around)
+        except Unparsable as error:
+            line = "".join(split_lines(normalised(code))[error.line - 1 : error.line]).strip()[:120]
+            shown = f": `{line}`" if line and line.isprintable() else ""
+            return Harvest.refusal(f"Syntax error on line {error.line}, {error.reason}{shown}")
+        except RecursionError:
+            return Harvest.refusal("The code is nested too deeply.")
+
+    @abstractmethod
+    def _harvest(self, code: str, around: Surroundings) -> Harvest: ...
+
+
+class NewPython(PythonFile):
     change = None
 
     def __init__(
@@ -58,20 +105,16 @@ class NewPython:
         return self._skeleton.doctests
 
     @property
-    def imports(self) -> frozenset[str]:
-        return self._skeleton.imports
-
-    @property
     def originals(self) -> Fills:
         return {}
 
     def encode(self, text: str) -> bytes:
         return text.encode()
 
-    def harvest(self, code: str, around: Surroundings) -> Harvest:
+    def _harvest(self, code: str, around: Surroundings) -> Harvest:
         from orbit.languages.python.harvest import harvest  # it imports libcst, which planning can do without
 
-        return harvest(self._skeleton, code, around)
+        return harvest(Reply(read_reply(code, self._skeleton, around), self._skeleton, around))
 
     def render(self, fills: Fills, *, placeholders: bool = True) -> Rendered:
         if not self.holes:
@@ -83,19 +126,6 @@ class NewPython:
 
     def adopt(self, text: str) -> tuple[Rendered, tuple[Problem, ...]]:
         return adopt(self._skeleton, text)
-
-    def names(self, text: str) -> frozenset[str] | None:
-        try:
-            return offered_names(self._skeleton, read(text))
-        except Unparsable:
-            return None
-
-    def stub(self, text: str, detail: Detail, used: Collection[str]) -> str:
-        try:
-            source = read(text)
-        except Unparsable:
-            source = self._skeleton.source
-        return Stub(self._skeleton, source, detail, used).text()
 
     def view(self, fills: Fills, asked: Collection[HoleId], detail: Detail) -> str:
         # A mark can be longer than the code that it stands for, so a level may fall back on an earlier one.

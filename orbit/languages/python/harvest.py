@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from orbit.languages.base import Fill, Harvest, Problem, Support, Surroundings
+from orbit.languages.base import Fill, Harvest, Problem, Support
 from orbit.languages.python import names
 from orbit.languages.python.definitions import (
     PLAIN_BASES,
@@ -21,7 +21,7 @@ from orbit.languages.python.definitions import (
 from orbit.languages.python.demo import before_demo, entry_guards, module_code
 from orbit.languages.python.matching import added_parameters, candidates, complaint, mismatch, other_default
 from orbit.languages.python.piece import Piece, continued
-from orbit.languages.python.reply import Reply, read_reply, syntax_problem
+from orbit.languages.python.reply import Refused, Reply, first_usable
 from orbit.languages.python.rewrite import graft
 from orbit.languages.python.skeleton import Skeleton, Slot
 from orbit.languages.python.source import (
@@ -39,10 +39,6 @@ from orbit.languages.python.support import Supplies
 _ERROR_ENDINGS = ("Error", "Exception", "Warning", "Exit", "Interrupt", "StopIteration")
 
 
-class _Refused(Exception):
-    """The reply defines a hole in a way that cannot be used."""
-
-
 @dataclass(frozen=True)
 class _Taken:
     code: str
@@ -51,22 +47,13 @@ class _Taken:
     mends: tuple[str, ...] = ()
 
 
-def harvest(skeleton: Skeleton, code: str, around: Surroundings) -> Harvest:
-    try:
-        return _harvest(Reply(read_reply(code, skeleton, around), skeleton, around))
-    except Unparsable as error:
-        return Harvest(problems=(syntax_problem(code, error),))
-    except RecursionError:
-        return Harvest(problems=(Problem(None, "The code is nested too deeply."),))
-
-
-def _harvest(reply: Reply) -> Harvest:
+def harvest(reply: Reply) -> Harvest:
     fills, problems, mends, used = [], [], list[str](), set[Piece]()
     supplies = Supplies(reply)
     for slot in reply.skeleton.slots:
         try:
             taken = _TAKERS[slot.hole.kind](reply, supplies, slot)
-        except _Refused as refusal:
+        except Refused as refusal:
             problems.append(Problem(slot.id, str(refusal)))
             continue
         except Unparsable as error:
@@ -108,18 +95,11 @@ def _dropped_from_header(found: Defined, kept: ast.stmt) -> Iterator[str]:
 
 def _definition(reply: Reply, supplies: Supplies, slot: Slot) -> _Taken | None:
     """The last usable definition; failing that, the fault of the one that came nearest."""
-    assert slot.defined
-    refusals = []
-    offers = candidates(slot.defined, reply.skeleton.definitions, reply.definitions)
-    for found in sorted(offers, key=lambda found: is_empty(found.node)):
-        if not is_echo(reply.source, found.node):
-            try:
-                return _grafted(reply, supplies, slot.defined, found)
-            except _Refused as refusal:
-                refusals.append(refusal)
-    if refusals:
-        raise refusals[0]
-    return None
+    wanted = slot.defined
+    assert wanted
+    offers = candidates(wanted, reply.skeleton.definitions, reply.definitions)
+    written = sorted((x for x in offers if not is_echo(reply.source, x.node)), key=lambda x: is_empty(x.node))
+    return first_usable(written, lambda found: _grafted(reply, supplies, wanted, found))
 
 
 def _grafted(reply: Reply, supplies: Supplies, wanted: Defined, found: Defined) -> _Taken:
@@ -129,7 +109,7 @@ def _grafted(reply: Reply, supplies: Supplies, wanted: Defined, found: Defined) 
     mends = []
     if isinstance(wanted.node, Function) and isinstance(found.node, Function):
         if fault := unwritten(source, wanted, found):
-            raise _Refused(fault)
+            raise Refused(fault)
         extras = _extra_parameters(wanted, wanted.node, found.node)
     else:
         _check_class(reply, wanted, found)
@@ -149,20 +129,20 @@ def _grafted(reply: Reply, supplies: Supplies, wanted: Defined, found: Defined) 
 
 def _extra_parameters(wanted: Defined, ours: Function, theirs: Function) -> tuple[str, ...]:
     if reason := mismatch(ours, theirs) or other_default(ours, theirs):
-        raise _Refused(complaint(wanted.name, ours, reason))
+        raise Refused(complaint(wanted.name, ours, reason))
     extras = added_parameters(ours, theirs)
     if set(wanted.decorators) <= {"staticmethod", "classmethod"}:
         return tuple(extras)
     # A decorator may read the signature, as a web framework's or a command line's does.
     mentioned = {node.id for child in theirs.body for node in ast.walk(child) if isinstance(node, ast.Name)}
     if used := [name for name in extras if name in mentioned]:
-        raise _Refused(complaint(wanted.name, ours, f"a decorated function cannot add `{used[0]}`"))
+        raise Refused(complaint(wanted.name, ours, f"a decorated function cannot add `{used[0]}`"))
     return ()
 
 
 def _check_class(reply: Reply, wanted: Defined, found: Defined) -> None:
     if is_empty(found.node) and not may_be_empty(reply, wanted, found):
-        raise _Refused(f"The class `{wanted.name}` is empty. Write its body.")
+        raise Refused(f"The class `{wanted.name}` is empty. Write its body.")
     _check_written(reply, [found.node], wanted.owner)
 
 
@@ -180,7 +160,7 @@ def _check_written(reply: Reply, body: list[ast.stmt], owner: str = "") -> None:
             or (promised and unwritten(source, found, found))
         ):
             name = f"{owner}.{found.name}" if owner else found.name
-            raise _Refused(f"`{name}` has no implementation. Write its body.")
+            raise Refused(f"`{name}` has no implementation. Write its body.")
 
 
 def _variable(reply: Reply, supplies: Supplies, slot: Slot) -> _Taken | None:
@@ -214,7 +194,7 @@ def _module(reply: Reply, supplies: Supplies, slot: Slot) -> _Taken | None:
     docstring = source.tree.body[:1] if whole and after_docstring(source.tree) != source.tree.body else []
     if not kept and not (skeleton.is_package and skeleton.is_blank and not skeleton.owed):
         if skeleton.is_blank or any(map(is_dots, source.tree.body)):
-            raise _Refused(f"The module's own code is missing{_owed(skeleton)}. Write it in place of `...`.")
+            raise Refused(f"The module's own code is missing{_owed(skeleton)}. Write it in place of `...`.")
         return None
     own = [piece for piece in kept if _module_slot(reply, piece) is slot]
     _check_written(reply, [piece.node for piece in own])

@@ -1,13 +1,12 @@
 """Which definitions in another text of a file stand for the skeleton's, and whether their signatures fit."""
 
 import ast
-import copy
 from collections.abc import Sequence
 
 from orbit.languages.python.definitions import Defined
-from orbit.languages.python.names import parameters
+from orbit.languages.python.names import parameters, positional
 from orbit.languages.python.newer import unparse
-from orbit.languages.python.source import Definition, Function
+from orbit.languages.python.source import Definition, Function, without_body
 
 
 def candidates(wanted: Defined, skeleton: Sequence[Defined], offered: Sequence[Defined]) -> list[Defined]:
@@ -44,23 +43,12 @@ def _annotations(node: Function) -> list[str]:
     return [ast.dump(arg) for arg in node.args.args]
 
 
-def quoted(node: Definition) -> str:
-    """The signature on one line, without decorators."""
-    bare = copy.copy(node)
-    bare.decorator_list, bare.body = [], [ast.Pass()]
-    return unparse(bare).rpartition(":\n")[0]
-
-
-def _positional(node: Function) -> list[str]:
-    return [arg.arg for arg in (*node.args.posonlyargs, *node.args.args)]
-
-
 def _optional(node: Function) -> set[str]:
     """The parameters that a caller may leave out."""
-    args, positional = node.args, _positional(node)
+    args, ordered = node.args, positional(node)
     keywords = {arg.arg for arg, default in zip(args.kwonlyargs, args.kw_defaults, strict=True) if default}
     starred = {arg.arg for arg in (args.vararg, args.kwarg) if arg}
-    return {*positional[len(positional) - len(args.defaults) :], *keywords, *starred}
+    return {*ordered[len(ordered) - len(args.defaults) :], *keywords, *starred}
 
 
 def added_parameters(wanted: Function, offered: Function) -> list[str]:
@@ -81,7 +69,7 @@ def mismatch(wanted: Function, offered: Function) -> str | None:
             return f"`{ours.arg}` must keep its star"
         if theirs and not ours and theirs.arg not in added_parameters(wanted, offered):
             return f"`{theirs.arg}` must have no star"
-    ours_in_order, theirs_in_order = _positional(wanted), _positional(offered)
+    ours_in_order, theirs_in_order = positional(wanted), positional(offered)
     reordered = any(a != b for a, b in zip(ours_in_order, theirs_in_order, strict=False))
     if reordered or (wanted.args.vararg and ours_in_order != theirs_in_order):
         return "its parameters are in another order"
@@ -98,7 +86,7 @@ def other_default(wanted: Function, offered: Function) -> str | None:
 
 def _defaults(node: Function) -> dict[str, str]:
     args = node.args
-    last = zip(_positional(node)[::-1], args.defaults[::-1], strict=False)
+    last = zip(positional(node)[::-1], args.defaults[::-1], strict=False)
     keywords = zip((arg.arg for arg in args.kwonlyargs), args.kw_defaults, strict=True)
     return {name: unparse(value) for name, value in (*last, *keywords) if value}
 
@@ -109,10 +97,11 @@ def narrowing(wanted: Function, offered: Function) -> str | None:
         return reason
     if lost := sorted(_optional(wanted) - _optional(offered)):
         return f"the parameter `{lost[0]}` has lost its default"
-    if len(_positional(offered)) < len(_positional(wanted)):
+    if len(positional(offered)) < len(positional(wanted)):
         return "a positional parameter has become keyword-only"
     return None
 
 
 def complaint(name: str, wanted: Definition, reason: str) -> str:
-    return f"`{name}` has the wrong signature: {reason}. It must be `{quoted(wanted)}`."
+    signature = without_body(wanted, decorated=False).removesuffix(":")
+    return f"`{name}` has the wrong signature: {reason}. It must be `{signature}`."

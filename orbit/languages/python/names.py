@@ -1,7 +1,8 @@
 """Which module-level names a statement binds, reads and changes, and whether it does so at import."""
 
 import ast
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -113,6 +114,22 @@ def absolute(node: ast.ImportFrom, package: str) -> str | None:
     return ".".join([*start, *filter(None, [node.module])])
 
 
+def is_standard(node: ast.stmt) -> bool:
+    """Whether it imports from the standard library."""
+    if isinstance(node, ast.ImportFrom):
+        return not node.level and (node.module or "").partition(".")[0] in sys.stdlib_module_names
+    return isinstance(node, ast.Import) and node.names[0].name.partition(".")[0] in sys.stdlib_module_names
+
+
+def imported_as(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, str]]:
+    """Yield each name that an import among these nodes binds, with the dotted name that it stands for."""
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from ((alias_name(x), x.name if x.asname else alias_name(x)) for x in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ((alias_name(x), f"{node.module or ''}.{x.name}") for x in node.names)
+
+
 def import_targets(node: Import, package: str) -> list[str]:
     """One absolute dotted name for each alias."""
     if isinstance(node, ast.Import):
@@ -212,3 +229,35 @@ def _quoted(annotation: ast.expr) -> Iterator[ast.AST]:
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             with suppress(Unparsable):
                 yield from parse(node.value).body
+
+
+def mentions(node: ast.AST) -> set[str]:
+    """Return the names and attributes that are used anywhere inside a node."""
+    return {
+        child.id if isinstance(child, ast.Name) else child.attr
+        for child in ast.walk(node)
+        if isinstance(child, ast.Name | ast.Attribute)
+    }
+
+
+def positional(function: Function) -> list[str]:
+    return [argument.arg for argument in (*function.args.posonlyargs, *function.args.args)]
+
+
+def reads_by_name(groups: Iterable[Sequence[Usage]]) -> dict[str, set[str]]:
+    """Return what using each name may read. A group is a statement, and then the new code inside it."""
+    found: dict[str, set[str]] = {}
+    for group in groups:
+        for name in group[0].binds:
+            found.setdefault(name, set()).update(*(each.reads for each in group))
+    return found
+
+
+def read_through(called: Iterable[str], reads: Mapping[str, set[str]]) -> set[str]:
+    """Return all that calling these names may read, directly or not. `reads` is from `reads_by_name`."""
+    found, waiting = set[str](), list(called)
+    while waiting:
+        new = reads.get(waiting.pop(), set()) - found
+        found |= new
+        waiting += new
+    return found

@@ -5,7 +5,7 @@ import copy
 
 from orbit.languages.python import names
 from orbit.languages.python.newer import unparse
-from orbit.languages.python.source import Definition, Function, Source, end, is_text, statements
+from orbit.languages.python.source import Definition, Function, Source, end, is_text, statements, without_body
 
 SHORT = 160
 """The most characters of a constant that is still shown."""
@@ -15,12 +15,7 @@ def header(source: Source, node: Definition, indent: str) -> str:
     """Decorators and signature, each on one line, up to the colon."""
     lines = [f"@{_one_line(source, decorator)}" for decorator in node.decorator_list]
     written = source.header(node).split("\n")[node.lineno - source.first(node) :]
-    if len(written) == 1:
-        lines.append(written[0].strip())
-    else:
-        bare = copy.copy(node)
-        bare.decorator_list, bare.body = [], [ast.Pass()]
-        lines.append(unparse(bare).rpartition("\n")[0])
+    lines.append(written[0].strip() if len(written) == 1 else without_body(node, decorated=False))
     return "\n".join(indent + line for line in lines)
 
 

@@ -4,7 +4,7 @@ import ast
 import json
 from pathlib import PurePosixPath
 
-from orbit.languages.base import HITS_FILE, HOLE_ERROR
+from orbit.languages.base import HITS_FILE, HOLE_ERROR, HoleId
 from orbit.languages.python.names import last_name
 from orbit.languages.python.skeleton import Skeleton, Slot
 from orbit.languages.python.source import Function
@@ -51,9 +51,14 @@ def prelude(path: str) -> str:
     return _PRELUDE.format(reach=REACH, up=up, hits=HITS_FILE, error=HOLE_ERROR)
 
 
+def reach(hole: HoleId) -> str:
+    """Return the call that reports a hole as reached, and raises."""
+    return f"{REACH}({json.dumps([hole.path, hole.name, hole.ordinal])!r})"
+
+
 def placeholder(skeleton: Skeleton, slot: Slot) -> str:
     source = skeleton.source
-    call = f"{REACH}({json.dumps([slot.id.path, slot.id.name, slot.id.ordinal])!r})"
+    call = reach(slot.id)
     if slot.defined:
         node = slot.defined.node
         lines = [call, "yield"] if isinstance(node, Function) and _is_generator(node) else [call]

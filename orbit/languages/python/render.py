@@ -2,9 +2,7 @@
 
 import ast
 import bisect
-import sys
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 from orbit.languages.base import Fills, HoleId, Rendered, Span
@@ -27,21 +25,13 @@ from orbit.languages.python.source import (
     is_dots,
     is_text,
     read,
+    spliced,
     statements,
 )
 
 
-@dataclass(frozen=True)
-class Part(Edit):
-    """An edit of the skeleton, and the holes whose code it is."""
-
-    holes: tuple[HoleId, ...] = ()
-    rank: int = 0
-    """Orders the insertions at one line."""
-
-
-def _before(line: int, text: str, holes: Iterable[HoleId] = ()) -> Part:
-    return Part(line, line - 1, text, tuple(dict.fromkeys(holes)))
+def _before(line: int, text: str, holes: Iterable[HoleId] = ()) -> Edit:
+    return Edit(line, line - 1, text, tuple(dict.fromkeys(holes)))
 
 
 def top_line(skeleton: Skeleton) -> int:
@@ -54,7 +44,7 @@ def top_line(skeleton: Skeleton) -> int:
     return line + 1
 
 
-def place(skeleton: Skeleton, merged: Merged) -> list[Part]:
+def place(skeleton: Skeleton, merged: Merged) -> list[Edit]:
     """The insertions for all shared statements. Those at one line are in the order that they must keep."""
     module = [entry for entry in merged.shared if not entry.piece.owner]
     parts = []
@@ -70,10 +60,10 @@ def place(skeleton: Skeleton, merged: Merged) -> list[Part]:
     return parts + [_member(skeleton, entry, members) for entry in members]
 
 
-def _unfolded(source: Source, node: Definition) -> Part:
+def _unfolded(source: Source, node: Definition) -> Edit:
     """A class that was written on one line, with room for more members."""
     body = (indented(source.code(child), source.body_indent(node)) for child in after_docstring(node))
-    return Part(source.first(node), source.last(node), source.opening(node) + "".join(body))
+    return Edit(source.first(node), source.last(node), source.opening(node) + "".join(body))
 
 
 def _hoisted(module: list[Shared]) -> list[Shared]:
@@ -89,27 +79,23 @@ def _hoisted(module: list[Shared]) -> list[Shared]:
     return found
 
 
-def _is_standard(node: ast.stmt) -> bool:
-    if isinstance(node, ast.ImportFrom):
-        return not node.level and (node.module or "").partition(".")[0] in sys.stdlib_module_names
-    return isinstance(node, ast.Import) and node.names[0].name.partition(".")[0] in sys.stdlib_module_names
-
-
-def _imports(skeleton: Skeleton, entries: list[Shared]) -> Iterator[Part]:
+def _imports(skeleton: Skeleton, entries: list[Shared]) -> Iterator[Edit]:
     leading = []
     for node in after_docstring(skeleton.source.tree):
         if not isinstance(node, Import):
             break
         leading.append(node)
     top = top_line(skeleton)
-    standard_line = max([top, *(end(node) + 1 for node in leading if _is_standard(node))])
+    standard_line = max([top, *(end(node) + 1 for node in leading if names.is_standard(node))])
     other_line = max([top, *(end(node) + 1 for node in leading)])
     future = [entry for entry in entries if entry.piece.is_future]
-    standard = [entry for entry in entries if _is_standard(entry.piece.node) and entry not in future]
+    standard = [entry for entry in entries if names.is_standard(entry.piece.node) and entry not in future]
     standard.sort(key=lambda entry: (isinstance(entry.piece.node, ast.ImportFrom), entry.piece.code))
-    others = [entry for entry in entries if entry.piece.is_import and not _is_standard(entry.piece.node)]
+    others = [entry for entry in entries if entry.piece.is_import and not names.is_standard(entry.piece.node)]
     from_lines = [
-        x.lineno for x in leading if isinstance(x, ast.ImportFrom) and _is_standard(x) and x.lineno >= top
+        x.lineno
+        for x in leading
+        if isinstance(x, ast.ImportFrom) and names.is_standard(x) and x.lineno >= top
     ]
     plain = [entry for entry in standard if from_lines and isinstance(entry.piece.node, ast.Import)]
     standard = standard[len(plain) :]
@@ -130,7 +116,7 @@ def _imports(skeleton: Skeleton, entries: list[Shared]) -> Iterator[Part]:
         previous = entry.piece
 
 
-def _import_lines(line: int, entries: list[Shared]) -> Iterator[Part]:
+def _import_lines(line: int, entries: list[Shared]) -> Iterator[Edit]:
     """One statement for all the names that come from one module."""
     groups: dict[object, list[Shared]] = {}
     for entry in entries:
@@ -151,7 +137,7 @@ def _is_method(entry: Shared) -> bool:
     return isinstance(entry.piece.node, Function)
 
 
-def _member(skeleton: Skeleton, entry: Shared, members: list[Shared]) -> Part:
+def _member(skeleton: Skeleton, entry: Shared, members: list[Shared]) -> Edit:
     """Attributes and constructors go above the class's first method, and all else at its end."""
     source, piece = skeleton.source, entry.piece
     owner = skeleton.classes[piece.owner].node
@@ -162,7 +148,7 @@ def _member(skeleton: Skeleton, entry: Shared, members: list[Shared]) -> Part:
     is_early = getattr(piece.node, "name", "__init__") == "__init__" and not uses_methods
     if methods and is_early:
         return _before(source.lead(methods[0]), text, entry.holes)
-    return Part(
+    return Edit(
         source.last(owner) + 1, source.last(owner), text, tuple(entry.holes), _rank(entry, uses_methods)
     )
 
@@ -192,21 +178,11 @@ class _Order:
     @cached_property
     def _reads(self) -> dict[str, set[str]]:
         """What using each name may read."""
-        found: dict[str, set[str]] = {}
-        for usages in (*self._usages, *([entry.piece.usage] for entry in self._entries)):
-            for name in usages[0].binds:
-                found.setdefault(name, set()).update(*(usage.reads for usage in usages))
-        return found
+        return names.reads_by_name([*self._usages, *([entry.piece.usage] for entry in self._entries)])
 
     def _reached(self, usage: names.Usage) -> set[str]:
         """All that running a statement may read, through the functions that it calls."""
-        found = set(usage.reads_now)
-        waiting = list(found) if usage.calls_now else []
-        while waiting:
-            new = self._reads.get(waiting.pop(), set()) - found
-            found |= new
-            waiting += new
-        return found
+        return usage.reads_now | names.read_through(usage.reads_now if usage.calls_now else (), self._reads)
 
     @cached_property
     def _needed_by(self) -> list[set[str]]:
@@ -218,7 +194,7 @@ class _Order:
                     needed |= entry.piece.usage.reads_now
         return found
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Edit]:
         skeleton, size = self._skeleton, len(self._skeleton.body)
         ready: dict[str, int] = {}
         for top, usage in enumerate(skeleton.usages if self._entries else ()):
@@ -273,8 +249,8 @@ def render(skeleton: Skeleton, fills: Fills, own: Collection[str], *, placeholde
         line = top_line(skeleton)
         futures = [part for part in parts if part.first == line and part.text.startswith("from __future__")]
         after = parts.index(futures[-1]) + 1 if futures else 0
-        parts.insert(after, Part(line, line - 1, prelude(skeleton.path)))
-    rough = _assembled(skeleton.source, parts)
+        parts.insert(after, Edit(line, line - 1, prelude(skeleton.path)))
+    rough = spliced(skeleton.source.lines, parts)
     filled = [slot.id in fills for slot in skeleton.slots]
     if not any(filled):
         return rough
@@ -282,30 +258,18 @@ def render(skeleton: Skeleton, fills: Fills, own: Collection[str], *, placeholde
     return _laid_out(rough, formatted(text, "preserve"))
 
 
-def _holes(skeleton: Skeleton, fills: Fills, merged: Merged, placeholders: bool) -> Iterator[Part]:
+def _holes(skeleton: Skeleton, fills: Fills, merged: Merged, placeholders: bool) -> Iterator[Edit]:
     source = skeleton.source
     for slot in skeleton.slots:
         first, last = source.first(slot.node), source.last(slot.node)
         if slot in merged.definitions:
-            yield Part(first, last, indented(merged.definitions[slot], source.indent(slot.node)), (slot.id,))
+            yield Edit(first, last, indented(merged.definitions[slot], source.indent(slot.node)), (slot.id,))
         elif slot.id in fills:  # its statements are placed one by one, since each may need a later name
             comments = source.comments_in(first, last) if slot.hole.kind == "module" else []
-            yield Part(first, first - 1, "".join(f"{comment}\n" for comment in comments), rank=-1)
-            yield Part(first, last, "")
+            yield Edit(first, first - 1, "".join(f"{comment}\n" for comment in comments), rank=-1)
+            yield Edit(first, last, "")
         elif placeholders:
-            yield Part(first, last, placeholder(skeleton, slot))
-
-
-def _assembled(source: Source, parts: list[Part]) -> Rendered:
-    texts, spans = [], []
-    consumed = written = 0
-    for part in sorted(parts, key=lambda part: (part.first, part.last, part.rank)):
-        texts += [source.between(consumed + 1, part.first - 1), part.text]
-        first = written + texts[-2].count("\n") + 1
-        written = first + part.text.count("\n") - 1
-        spans += [Span(hole, first, written) for hole in part.holes]
-        consumed = max(consumed, part.last)
-    return Rendered("".join([*texts, *source.lines[consumed:]]), tuple(spans))
+            yield Edit(first, last, placeholder(skeleton, slot))
 
 
 def _laid_out(rough: Rendered, text: str) -> Rendered:

@@ -2,10 +2,11 @@
 
 import ast
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from typing import TypeVar
 
-from orbit.languages.base import Problem, Surroundings
+from orbit.languages.base import Surroundings
 from orbit.languages.python import names
 from orbit.languages.python.definitions import DEFINE_HERE, WRITTEN, definitions, is_echo
 from orbit.languages.python.formatter import formatted
@@ -19,9 +20,7 @@ from orbit.languages.python.source import (
     Unparsable,
     after_docstring,
     is_dots,
-    normalised,
     parse,
-    split_lines,
     statements,
 )
 from orbit.languages.testfiles import is_test_name
@@ -30,6 +29,14 @@ from orbit.languages.testfiles import is_test_name
 _MAX_DEPTH = 180
 
 _TYPE_MODULES = ("typing.", "typing_extensions.", "collections.abc.")
+
+
+Offer = TypeVar("Offer")
+Taken = TypeVar("Taken")
+
+
+class Refused(Exception):
+    """The reply defines a hole in a way that cannot be used."""
 
 
 def read_reply(code: str, skeleton: Skeleton, around: Surroundings) -> Source:
@@ -58,10 +65,17 @@ def without_clashes(
         return source
 
 
-def syntax_problem(code: str, error: Unparsable) -> Problem:
-    line = "".join(split_lines(normalised(code))[error.line - 1 : error.line]).strip()[:120]
-    shown = f": `{line}`" if line and line.isprintable() else ""
-    return Problem(None, f"Syntax error on line {error.line}, {error.reason}{shown}")
+def first_usable(offers: Iterable[Offer], take: Callable[[Offer], Taken]) -> Taken | None:
+    """Return what is taken from the first offer that is not refused. Raise the first refusal if all are."""
+    refusals = []
+    for offer in offers:
+        try:
+            return take(offer)
+        except Refused as refusal:
+            refusals.append(refusal)
+    if refusals:
+        raise refusals[0]
+    return None
 
 
 def _clashing_imports(reply: Source, skeleton: Skeleton, around: Surroundings) -> tuple[tuple[str, str], ...]:

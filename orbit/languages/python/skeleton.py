@@ -261,9 +261,7 @@ class Skeleton:
         if not isinstance(found.node, Function):
             return False
         if found.parent and found.node.name in _RUN_WITH_CALL:
-            enum = any(
-                names.last_name(base).endswith("Enum") for base in getattr(found.parent.node, "bases", ())
-            )
+            enum = any(base.endswith("Enum") for base in found.parent.bases)
             return enum or bool(self._family(found.parent.node.name) & called)
         return found.node.name in called or found.node.name in _RUN_WITH_CLASS
 
@@ -271,7 +269,7 @@ class Skeleton:
         """A class and those of the interface that derive from it."""
         family = {name}
         for found in self.classes.values():
-            if any(names.last_name(base) in family for base in getattr(found.node, "bases", ())):
+            if family.intersection(found.bases):
                 family.add(found.node.name)
         return family
 

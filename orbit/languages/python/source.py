@@ -1,22 +1,25 @@
 """Python text with its syntax tree, and the lines on which each statement stands."""
 
 import ast
+import copy
 import io
 import re
 import threading
 import tokenize
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from orbit.languages.python.newer import lowered, parse_newer, tokenizable
+from orbit.languages.base import HoleId, Rendered, Span
+from orbit.languages.python.newer import lowered, parse_newer, tokenizable, unparse
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
 
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _FILENAME = "<orbit>"
 # A stray backslash in a model's string is no reason to write to the user's terminal.
 warnings.filterwarnings("ignore", module=_FILENAME)
@@ -77,6 +80,15 @@ def split_lines(text: str) -> list[str]:
     return io.StringIO(text).readlines()
 
 
+def raw_lines(text: str) -> list[str]:
+    """Return the lines, each with its own ending."""
+    return _LINE.findall(text)
+
+
+def line_ending(line: str) -> str:
+    return line[len(line.rstrip("\r\n")) :]
+
+
 def margin(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
 
@@ -127,6 +139,13 @@ def is_dots(node: ast.AST | None) -> bool:
     return isinstance(value, ast.Constant) and value.value is ...
 
 
+def without_body(node: Definition, *, decorated: bool = True) -> str:
+    """Return a definition's header on one line, below its decorators, up to the colon."""
+    bare = copy.copy(node)
+    bare.decorator_list, bare.body = node.decorator_list if decorated else [], [ast.Pass()]
+    return unparse(bare).rpartition("\n")[0]
+
+
 def after_docstring(node: Definition | ast.Module) -> list[ast.stmt]:
     return node.body[1:] if node.body and is_text(node.body[0]) else node.body
 
@@ -138,6 +157,24 @@ class Edit:
     first: int
     last: int
     text: str
+    holes: tuple[HoleId, ...] = ()
+    """Those whose code it is."""
+    rank: int = 0
+    """Orders the insertions at one line. Those of one rank keep their order."""
+
+
+def spliced(lines: Sequence[str], edits: Iterable[Edit]) -> Rendered:
+    """Return the lines with these edits made, and where each hole's code then stands."""
+    written: list[str] = []
+    spans: list[Span] = []
+    done = 0
+    for edit in sorted(edits, key=lambda edit: (edit.first, edit.last, edit.rank)):
+        written += lines[done : edit.first - 1]
+        new = raw_lines(edit.text)
+        spans += (Span(hole, len(written) + 1, len(written) + len(new)) for hole in edit.holes)
+        written += new
+        done = max(done, edit.last)
+    return Rendered("".join([*written, *lines[done:]]), tuple(spans))
 
 
 class Source:
@@ -255,11 +292,7 @@ class Source:
         return f"{self.header(node)}{comment}\n{docstring}"
 
     def edited(self, edits: Iterable[Edit]) -> str:
-        parts, line = [], 1
-        for edit in sorted(edits, key=lambda edit: (edit.first, edit.last)):
-            parts += [self.between(line, edit.first - 1), edit.text]
-            line = max(line, edit.last + 1)
-        return "".join([*parts, *self.lines[line - 1 :]])
+        return spliced(self.lines, edits).text
 
 
 @lru_cache(maxsize=64)

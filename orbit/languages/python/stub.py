@@ -3,7 +3,6 @@
 import ast
 import copy
 import re
-import sys
 from collections.abc import Collection, Iterator
 
 from orbit.languages.base import Detail
@@ -102,15 +101,8 @@ class Stub:
     def _passed_on(self, node: Import) -> set[str]:
         """The names that an import is there to offer."""
         binds = names.bound([node])
-        is_own = isinstance(node, ast.ImportFrom) and not self._is_standard(node)
+        is_own = isinstance(node, ast.ImportFrom) and not names.is_standard(node)
         return binds if self._skeleton.is_package and is_own else binds & self._listed
-
-    @staticmethod
-    def _is_standard(node: Import) -> bool:
-        module = (
-            node.names[0].name if isinstance(node, ast.Import) else "." * node.level + (node.module or "")
-        )
-        return module.partition(".")[0] in sys.stdlib_module_names
 
     def _is_used(self, node: ast.stmt) -> bool:
         members = names.bound(node.body) if isinstance(node, ast.ClassDef) else set()
@@ -144,7 +136,7 @@ class Stub:
         )
 
     def _import(self, node: Import, passed_on: set[str], mentioned: set[str]) -> str:
-        explains = not self._is_standard(node) and self._detail < Detail.MINIMAL
+        explains = not names.is_standard(node) and self._detail < Detail.MINIMAL
         kept = copy.copy(node)
         kept.names = [
             x for x in node.names if names.alias_name(x) in passed_on | (mentioned if explains else set())

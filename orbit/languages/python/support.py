@@ -194,7 +194,7 @@ class Supplies:
         node, owner = piece.node, self._skeleton.classes[piece.owner]
         if not isinstance(node, Function):
             return False
-        bases = {names.last_name(base) for base in getattr(owner.node, "bases", ())}
+        bases = set(owner.bases)
         if node.name == "__init__":
             return not ({"dataclass", "define", "frozen"} & set(owner.decorators) or "NamedTuple" in bases)
         return names.is_dunder(node.name) or bool(bases - PLAIN_BASES - self._skeleton.members.keys())

@@ -76,9 +76,13 @@ class Context:
         for parent, _ in self.ancestors(node):
             if isinstance(parent, ast.Try):
                 kinds = [handler.type for handler in parent.handlers]
-                if (or_any and None in kinds) or any(kind and _words(kind) & wanted for kind in kinds):
+                if (or_any and None in kinds) or any(
+                    kind and names.mentions(kind) & wanted for kind in kinds
+                ):
                     return True
-            elif isinstance(parent, ast.With) and any(_words(x.context_expr) & wanted for x in parent.items):
+            elif isinstance(parent, ast.With) and any(
+                names.mentions(x.context_expr) & wanted for x in parent.items
+            ):
                 return True
         return False
 
@@ -106,12 +110,8 @@ def _index(parent: ast.BoolOp, child: ast.AST) -> int:
     return next((index for index, value in enumerate(parent.values) if value is child), 0)
 
 
-def _words(node: ast.expr) -> set[str]:
-    return {names.last_name(child) for child in ast.walk(node) if isinstance(child, ast.Name | ast.Attribute)}
-
-
 def _tests_availability(test: ast.expr) -> bool:
-    words = _words(test)
+    words = names.mentions(test)
     pairs = ({"os", "name"}, {"sys", "version"}, {"sys", "implementation"})
     return (
         any(pair <= words for pair in pairs)

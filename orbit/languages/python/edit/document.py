@@ -20,10 +20,11 @@ from orbit.languages.base import (
 )
 from orbit.languages.python import validate as rules
 from orbit.languages.python.definitions import definitions
-from orbit.languages.python.document import stand_in
+from orbit.languages.python.document import PythonFile, stand_in
 from orbit.languages.python.edit.existing import Existing
-from orbit.languages.python.edit.harvest import harvest
+from orbit.languages.python.edit.harvest import Harvester
 from orbit.languages.python.edit.render import render
+from orbit.languages.python.reply import without_clashes
 from orbit.languages.python.source import (
     Edit,
     Function,
@@ -35,13 +36,11 @@ from orbit.languages.python.source import (
     read,
     split_lines,
 )
-from orbit.languages.python.stub import Stub, offered_names
 
 _MAKES_GLOBALS = re.compile(r"\b(globals?|exec)\b|sys\.modules")
 
 
-class EditedPython:
-    language = "python"
+class EditedPython(PythonFile):
     doctests: tuple[Doctest, ...] = ()
     """Those of real code often fail as they are, and so gate nothing."""
 
@@ -53,11 +52,8 @@ class EditedPython:
             raise UsageError(f"{error}. Only a file that parses can be edited, so mend that first.") from None
         except RecursionError:
             raise UsageError("line 1: the code is nested too deeply") from None
+        self._skeleton = self._existing.skeleton
         self.holes = tuple(slot.hole for slot in self._existing.slots)
-
-    @property
-    def imports(self) -> frozenset[str]:
-        return self._existing.skeleton.imports
 
     @property
     def originals(self) -> Fills:
@@ -66,8 +62,8 @@ class EditedPython:
     def encode(self, text: str) -> bytes:
         return self._existing.saved.encode(text)
 
-    def harvest(self, code: str, around: Surroundings) -> Harvest:
-        return harvest(self._existing, code, around)
+    def _harvest(self, code: str, around: Surroundings) -> Harvest:
+        return Harvester(self._existing, without_clashes(code, self._skeleton, around)).result()
 
     def render(self, fills: Fills, *, placeholders: bool = True) -> Rendered:
         return render(self._existing, fills, placeholders=placeholders)
@@ -86,19 +82,6 @@ class EditedPython:
         absent = (slot.id for slot in theirs.slots if slot.id not in theirs.originals)
         problems = tuple(Problem(hole, f"The file must define `{hole.name}`.") for hole in absent)
         return render(theirs, {}, placeholders=False), problems
-
-    def names(self, text: str) -> frozenset[str] | None:
-        try:
-            return offered_names(self._existing.skeleton, read(text))
-        except Unparsable:
-            return None
-
-    def stub(self, text: str, detail: Detail, used: Collection[str]) -> str:
-        try:
-            source = read(text)
-        except Unparsable:
-            source = self._existing.source
-        return Stub(self._existing.skeleton, source, detail, used).text()
 
     def view(self, fills: Fills, asked: Collection[HoleId], detail: Detail) -> str:
         """Return the old code of these holes. A prompt takes it from the index, with its context."""

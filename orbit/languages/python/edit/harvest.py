@@ -5,7 +5,7 @@ import copy
 from collections.abc import Iterator
 from contextlib import suppress
 
-from orbit.languages.base import HEADER, Fill, Harvest, Problem, Support, Surroundings
+from orbit.languages.base import HEADER, Fill, Harvest, Problem, Support
 from orbit.languages.python import names
 from orbit.languages.python.definitions import (
     WRITTEN,
@@ -22,7 +22,7 @@ from orbit.languages.python.edit.keeping import kept
 from orbit.languages.python.matching import candidates
 from orbit.languages.python.newer import unparse
 from orbit.languages.python.piece import Piece, essence, single_imports
-from orbit.languages.python.reply import syntax_problem, without_clashes
+from orbit.languages.python.reply import Refused, first_usable
 from orbit.languages.python.source import (
     Definition,
     Function,
@@ -36,20 +36,7 @@ from orbit.languages.python.source import (
 )
 
 
-class _Refused(Exception):
-    """The reply defines a hole in a way that cannot be used."""
-
-
-def harvest(existing: Existing, code: str, around: Surroundings) -> Harvest:
-    try:
-        return _Harvester(existing, without_clashes(code, existing.skeleton, around)).result()
-    except Unparsable as error:
-        return Harvest(problems=(syntax_problem(code, error),))
-    except RecursionError:
-        return Harvest(problems=(Problem(None, "The code is nested too deeply."),))
-
-
-class _Harvester:
+class Harvester:
     def __init__(self, existing: Existing, reply: Source) -> None:
         self._existing, self._reply = existing, reply
         self._offered = definitions(reply.tree.body)
@@ -61,11 +48,11 @@ class _Harvester:
         *slots, rest = self._existing.slots
         for slot in slots:
             try:
-                if code := self._rewritten(slot) if slot.node else self._added(slot):
+                if code := self._code(slot):
                     needs = self._additions.needs(code, slot)
                     fills.append(self._savable(Fill(slot.id, code, tuple(map(self._support, needs)))))
                     used.update(needs)
-            except _Refused as refusal:
+            except Refused as refusal:
                 problems.append(Problem(slot.id, f"`{slot.id.name}` {refusal}"))
             except Unparsable as error:
                 problems.append(Problem(slot.id, f"`{slot.id.name}` cannot be used: {error.reason}."))
@@ -73,7 +60,7 @@ class _Harvester:
         headers = list(self._headers())
         imports = (x for each in headers for x in self._additions.needs(each.code, rest))
         if support := (*map(self._support, dict.fromkeys([*imports, *spare])), *headers):
-            with suppress(_Refused):
+            with suppress(Refused):
                 fills.append(self._savable(Fill(rest.id, "", support, replaced)))
         return Harvest(tuple(fills), tuple(problems))
 
@@ -92,22 +79,17 @@ class _Harvester:
             if ast.dump(after) != ast.dump(before) and self._existing.source.stands_alone(old.node.body[0]):
                 yield Support(self._styled(unparse(after) + "\n", ""), HEADER + found.name)
 
-    def _rewritten(self, slot: Slot) -> str:
-        """The likeliest usable version; failing that, the fault of the likeliest."""
+    def _rewritten(self, slot: Slot, node: ast.stmt) -> str:
         assert slot.node
-        existing, refusals = self._existing, []
-        for node in self._versions(slot):
-            code = self._reply.code(node)
-            try:
-                if code != slot.code:
-                    self._check(node, slot)
-            except _Refused as refusal:
-                refusals.append(refusal)
-                continue
-            return kept(slot.code, code, existing.style, existing.source.indent(slot.node))
-        if refusals:
-            raise refusals[0]
-        return ""
+        code = self._reply.code(node)
+        if code != slot.code:
+            self._check(node, slot)
+        return kept(slot.code, code, self._existing.style, self._existing.source.indent(slot.node))
+
+    def _code(self, slot: Slot) -> str | None:
+        if not slot.node:
+            return self._added(slot)
+        return first_usable(self._versions(slot), lambda node: self._rewritten(slot, node))
 
     def _versions(self, slot: Slot) -> list[ast.stmt]:
         if slot.defined is None:
@@ -160,7 +142,7 @@ class _Harvester:
         for code in (fill.code, *(item.code for item in fill.support)):
             escaped = saved.encode(code).decode(saved.encoding)
             if escaped != code and ast.dump(parse(escaped)) != ast.dump(parse(code)):
-                raise _Refused(
+                raise Refused(
                     f"has characters that the file's encoding, {saved.encoding}, lacks. Escape them."
                 )
         return fill
@@ -170,9 +152,9 @@ class _Harvester:
         if found and found.is_declaration and not slot.node:
             return
         if _dots(node) > _dots(slot.node) or (not found and is_sketch(node) and "..." not in slot.code):
-            raise _Refused("leaves code out (`...`). Write all of it.")
+            raise Refused("leaves code out (`...`). Write all of it.")
         if found and isinstance(node, Function) and is_empty(node) and not self._may_be_empty(found, slot):
-            raise _Refused("has no implementation. Write its body.")
+            raise Refused("has no implementation. Write its body.")
 
     def _may_be_empty(self, found: Defined, slot: Slot) -> bool:
         if slot.defined and is_empty(slot.defined.node):

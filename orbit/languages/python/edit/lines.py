@@ -13,11 +13,19 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from orbit.core.errors import UsageError
-from orbit.languages.base import HoleId, Rendered, Span
+from orbit.languages.base import Rendered
 from orbit.languages.python.newer import tokenizable
-from orbit.languages.python.source import Unparsable, margin, parse, split_lines
+from orbit.languages.python.source import (
+    Edit,
+    Unparsable,
+    line_ending,
+    margin,
+    parse,
+    raw_lines,
+    spliced,
+    split_lines,
+)
 
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _SETTINGS = (
     "{}",
     "{} pass",
@@ -37,19 +45,8 @@ _SIMPLE_STRING = re.compile(r"""([A-Za-z]*)(["'])([^"']*)\2""")
 _STRING = re.compile(r"""[A-Za-z]*["']""")
 
 
-def raw_lines(text: str) -> list[str]:
-    return _LINE.findall(text)
-
-
 @dataclass(frozen=True)
-class Splice:
-    """Replaces lines `first` to `last`. With `last == first - 1` it inserts before `first`."""
-
-    first: int
-    last: int
-    text: str
-    holes: tuple[HoleId, ...] = ()
-    """Those whose span it is."""
+class Splice(Edit):
     is_raw: bool = False
     """Its line endings are already the file's."""
 
@@ -64,7 +61,7 @@ class Saved:
         if self.encode(self.text) != content:
             raise UsageError(f"saving it as {self.encoding} would change other lines. Save it as UTF-8.")
         self.lines = raw_lines(self.text)
-        endings = Counter(line[len(line.rstrip("\r\n")) :] for line in self.lines if line[-1] in "\r\n")
+        endings = Counter(line_ending(line) for line in self.lines if line[-1] in "\r\n")
         self.newline = max(endings, key=endings.__getitem__, default="\n")
         self._unended = bool(self.lines) and self.lines[-1][-1] not in "\r\n"
         if self._unended:
@@ -75,20 +72,9 @@ class Saved:
         return text.encode(self.encoding, errors="backslashreplace")
 
     def spliced(self, splices: Iterable[Splice]) -> Rendered:
-        """Insertions at one place keep their order."""
-        lines: list[str] = []
-        spans: list[Span] = []
-        done = 0
-        for splice in sorted(splices, key=lambda splice: (splice.first, splice.last)):
-            lines += self.lines[done : splice.first - 1]
-            new = raw_lines(splice.text if splice.is_raw else splice.text.replace("\n", self.newline))
-            spans += (Span(hole, len(lines) + 1, len(lines) + len(new)) for hole in splice.holes)
-            lines += new
-            done = max(done, splice.last)
-        lines += self.lines[done:]
-        if self._unended:
-            lines[-1] = lines[-1].rstrip("\r\n")
-        return Rendered("".join(lines), tuple(spans))
+        edits = (x if x.is_raw else replace(x, text=x.text.replace("\n", self.newline)) for x in splices)
+        done = spliced(self.lines, edits)
+        return replace(done, text=done.text.removesuffix("\n").removesuffix("\r")) if self._unended else done
 
 
 class Style(NamedTuple):

@@ -1,7 +1,6 @@
 """The file with its fills. Every line that no fill changes is the very line that was there."""
 
 import ast
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -14,7 +13,7 @@ from orbit.languages.python.edit.existing import Assignment, Existing, Slot
 from orbit.languages.python.edit.importing import imported, imported_for_types
 from orbit.languages.python.edit.lines import Splice
 from orbit.languages.python.piece import essence
-from orbit.languages.python.placeholder import REACH, prelude
+from orbit.languages.python.placeholder import prelude, reach
 from orbit.languages.python.source import (
     Definition,
     Import,
@@ -22,6 +21,7 @@ from orbit.languages.python.source import (
     indented,
     is_dots,
     is_text,
+    line_ending,
     read,
     split_lines,
 )
@@ -68,12 +68,8 @@ class _Scope:
     def __init__(
         self, existing: Existing, owner: str, additions: Sequence[Addition], changed: Mapping[ast.stmt, str]
     ) -> None:
-        self._existing, self._source, self._owner, self._additions = (
-            existing,
-            existing.source,
-            owner,
-            additions,
-        )
+        self._existing, self._source = existing, existing.source
+        self._owner, self._additions = owner, additions
         self._body = body = existing.body_of(owner)
         self._end = next((index for index, x in enumerate(body) if names.is_main_guard(x)), len(body))
         old = [names.usage(node) for node in body] if owner else existing.skeleton.usages
@@ -82,10 +78,7 @@ class _Scope:
             [usage, *(names.usage(*read(code).tree.body) for x, code in changed.items() if _holds(node, x))]
             for node, usage in zip(body, old, strict=True)
         ]
-        self._reads: dict[str, set[str]] = {}
-        for group in (*parts, *([each.usage] for each in additions)):
-            for name in group[0].binds:
-                self._reads.setdefault(name, set()).update(*(usage.reads for usage in group))
+        self._reads = names.reads_by_name([*parts, *([each.usage] for each in additions)])
         self._early = [
             {name for usage in group for name in self._read_at_once(node, usage)}
             for node, group in zip(body, parts, strict=True)
@@ -157,14 +150,8 @@ class _Scope:
 
     def _read_at_once(self, node: ast.stmt, usage: names.Usage) -> set[str]:
         """The names that must be bound when a statement runs, also for the functions that it may call."""
-        found = set(usage.reads_now)
-        called = found & usage.calls_now if isinstance(node, Definition) else found
-        waiting, seen = list(called) if usage.calls_now else [], set[str]()
-        while waiting:
-            more = self._reads.get(waiting.pop(), set()) - seen
-            seen |= more
-            waiting += more
-        return found | seen
+        called = usage.reads_now & usage.calls_now if isinstance(node, Definition) else usage.reads_now
+        return usage.reads_now | names.read_through(called if usage.calls_now else (), self._reads)
 
 
 def _is_filler(node: ast.stmt) -> bool:
@@ -183,7 +170,7 @@ def render(existing: Existing, fills: Fills, *, placeholders: bool) -> Rendered:
             if placeholders and slot.id not in fills and slot.id not in existing.originals:
                 stub = read(slot.code)
                 opening = stub.opening(definitions(stub.tree.body)[0].node)
-                code = f"{opening}{existing.style.unit}{_reach(slot)}\n"
+                code = f"{opening}{existing.style.unit}{reach(slot.id)}\n"
             splices.append(_in_place(existing, slot.node, slot, code))
             changed |= {slot.node: code} if code != slot.code else {}
     additions = _additions(existing, fills)
@@ -221,7 +208,7 @@ def _in_place(existing: Existing, node: ast.stmt, slot: Slot, code: str) -> Spli
     old, new = (split_lines(indented(text, source.indent(node))) for text in (slot.code, code))
     lines = []
     for tag, i, j, k, m in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        endings = [line[len(line.rstrip("\r\n")) :] for line in raw[i:j] or raw[max(i - 1, 0) :][:1]]
+        endings = [line_ending(line) for line in raw[i:j] or raw[max(i - 1, 0) :][:1]]
         written = [x[:-1] + endings[min(n, len(endings) - 1)] for n, x in enumerate(new[k:m])]
         lines += raw[i:j] if tag == "equal" else written
     return Splice(first, last, "".join(lines), (slot.id,), is_raw=True)
@@ -269,17 +256,13 @@ def _imports(existing: Existing, additions: list[Addition]) -> tuple[list[Splice
     return splices + ([*imported_for_types(existing, block, typing)] if block and typing else []), others
 
 
-def _reach(slot: Slot) -> str:
-    return f"{REACH}({json.dumps([slot.id.path, slot.id.name, slot.id.ordinal])!r})"
-
-
 def _placeholders(existing: Existing, slots: list[Slot]) -> Iterator[Addition]:
     """A function can wait for its call. Any other name is noticed when an importer asks for it."""
     unit, on_demand = existing.style.unit, ""
     if slots:
         yield Addition(prelude(existing.skeleton.path), "")
     for slot in (x for x in slots if not x.node):
-        call = _reach(slot)
+        call = reach(slot.id)
         if slot.hole.kind == "function":
             yield Addition(f"def {slot.name}(*args, **kwargs):\n{unit}{call}\n", slot.owner)
         elif not slot.owner:
