@@ -24,7 +24,7 @@ from orbit.languages.base import Change, Document, HoleId, Surroundings
 from orbit.languages.kinds import document_for, is_divided
 from orbit.languages.parsed import language_of
 from orbit.languages.parsed.parts import parts_of
-from orbit.languages.python.edit.lines import Saved
+from orbit.languages.python.edit.existing import Saved
 from orbit.languages.python.newer import unparse
 from orbit.languages.python.source import parse
 from orbit.languages.structure import is_source

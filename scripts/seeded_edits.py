@@ -21,7 +21,7 @@ from pathlib import Path
 
 from orbit.environment.selection import prepare
 from orbit.languages.python.definitions import definitions
-from orbit.languages.python.edit.lines import Saved
+from orbit.languages.python.edit.existing import Saved
 from orbit.languages.python.source import read
 from orbit.models.tokens import TokenCounter
 from orbit.planner.planning import plan_of

@@ -9,7 +9,7 @@ import typer
 
 from orbit.cli.terminal import Terminal, json_errors, print_json, say, tell
 from orbit.core.errors import Interrupted, UsageError
-from orbit.core.text import count, some
+from orbit.core.text import count, decode, some
 
 app = typer.Typer(
     help="Build and search an offline database of Stack Overflow answers.", no_args_is_help=True
@@ -88,7 +88,7 @@ def search(
     from orbit.knowledge.search import search as find
 
     with json_errors(as_json):
-        query = sys.stdin.buffer.read().decode(errors="replace") if text == "-" else text
+        query = decode(sys.stdin.buffer.read()) if text == "-" else text
         hits = find(_database(kb), query, limit=limit, max_tokens=max_tokens)
     if as_json:
         print_json([asdict(hit) for hit in hits])

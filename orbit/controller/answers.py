@@ -13,8 +13,7 @@ from orbit.core.text import some
 from orbit.executor.context import Focus
 from orbit.executor.excerpts import Shown
 from orbit.executor.prompts import Feedback
-from orbit.executor.reading.abridged import Ambiguous, written_out
-from orbit.executor.reading.directives import split_needs
+from orbit.executor.reading.directives import Ambiguous, split_needs, written_out
 from orbit.executor.reading.reader import read_reply
 from orbit.languages.base import ADDITIONS, WHOLE, Fill, Fills, Harvest, HoleId, Problem, Support
 from orbit.languages.symbols import reader_for

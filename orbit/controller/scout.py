@@ -23,8 +23,8 @@ from orbit.repo.index import Definition
 from orbit.repo.search import search
 from orbit.spec.schema import FileSpec
 from orbit.verify.base import Check, CommandCheck, PytestCheck, Result, SuiteCheck
+from orbit.verify.blame import distances, source_of_test
 from orbit.verify.evidence import is_node_id
-from orbit.verify.reach import distances, source_of_test
 
 _MOST_FILES = 4
 """That a fix starts with. Others join when the model opens them."""

@@ -19,9 +19,8 @@ from orbit.planner.plan import Plan
 from orbit.sandbox.runner.layout import covers
 from orbit.sandbox.workspace import Project
 from orbit.verify.base import Check, CommandCheck, PytestCheck, SuiteCheck
-from orbit.verify.blame import Suspect, rank
+from orbit.verify.blame import Suspect, distances, rank
 from orbit.verify.evidence import Baseline, Finding, Findings, FindingsIndex, distinct
-from orbit.verify.reach import distances
 
 PROJECT = ""
 """The owner of the project-wide tests, where a file's gate has the file's path."""

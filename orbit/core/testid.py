@@ -57,7 +57,3 @@ class TestId(str):
     @property
     def is_import(self) -> bool:
         return self.name == _IMPORT and self.source.endswith(".py")
-
-    @property
-    def is_doctest(self) -> bool:
-        return self.name.startswith(_DOCTEST)

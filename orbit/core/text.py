@@ -29,6 +29,11 @@ def some(items: Iterable[str], most: int = 4) -> str:
     return ", ".join(listed[:most]) + rest
 
 
+def some_names(names: Iterable[str]) -> str:
+    """Return the first few names in backticks, for a model."""
+    return some((f"`{name}`" for name in names), 8)
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Return a sentence naming the nearest known word, with a space before it; empty if none is near."""
     nearest = difflib.get_close_matches(word, list(known), n=1)
@@ -46,3 +51,13 @@ def digest(*parts: str | bytes) -> str:
 def decode(content: bytes) -> str:
     """Return a file's or a program's bytes as text to read. It is not for text that is written back."""
     return content.decode("utf-8-sig", "replace")
+
+
+def encodable(text: str) -> str:
+    """Return the text with `?` for each half of a character, as a cut stream or JSON may leave."""
+    return text.encode(errors="replace").decode()
+
+
+def opened_brackets(code: str) -> int:
+    """Return how many more brackets it opens than it closes."""
+    return sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))

@@ -24,7 +24,7 @@ from orbit.drafting.signatures import (
     parsed,
     prose,
 )
-from orbit.executor.mends.known_names import ALIASES, HOMES, SUBMODULES
+from orbit.executor.mends.imports import ALIASES, HOMES, SUBMODULES
 
 MAX_LINES = 200
 _LINES_PER_BODY = 6

@@ -16,7 +16,7 @@ from orbit.languages.symbols import STATEMENT, reader_for
 from orbit.languages.testfiles import is_for_tests
 from orbit.repo.index import Definition, Index
 from orbit.verify.base import Result
-from orbit.verify.reach import source_of_test
+from orbit.verify.blame import source_of_test
 
 MOST_FAILURES = 3
 _MOST_TESTS = 3

@@ -11,7 +11,7 @@ from orbit.executor import starts
 from orbit.executor.context import MOST_FAILURES, Focus, excerpts
 from orbit.executor.excerpts import Excerpt, Form, Shown, show
 from orbit.executor.prompts import Feedback, Guidance, Parts, begin_with, system_prompt, user_prompt
-from orbit.executor.reading.abridged import LONG
+from orbit.executor.reading.directives import LONG
 from orbit.executor.reading.stream import file_ended, function_ended
 from orbit.executor.starts import Start
 from orbit.languages.base import Detail, Document, Fills, Hole

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatch
 from pathlib import PurePosixPath
 
+from orbit.core.testid import TestId
+from orbit.core.text import decode
 from orbit.spec.schema import FileSpec, Spec
 
 _TEST_NAME = re.compile(r"(test_.*|.*_test|conftest)\.py|.*\.(test|spec)\.[cm]?[jt]sx?|.*_test\.go")
@@ -62,7 +64,7 @@ def planned_tests(spec: Spec, present: Mapping[str, bytes]) -> frozenset[str]:
         path, name = file.path, posixpath.basename(file.path)
         if _TEST_NAME.fullmatch(name) or any(fnmatch(name, pattern) for pattern in patterns):
             return True
-        text = file.interface or present.get(path, b"").decode(errors="replace")
+        text = file.interface or decode(present.get(path, b""))
         if not (path in run or is_test_name(path)) or (text.strip() and not _TEST_CODE.search(text)):
             return False
         is_tested = any(_file_of(selector) != path for selector in file.tests)
@@ -73,7 +75,7 @@ def planned_tests(spec: Spec, present: Mapping[str, bytes]) -> frozenset[str]:
 
 
 def _file_of(selector: str) -> str:
-    return posixpath.normpath(selector.partition("::")[0])
+    return posixpath.normpath(TestId(selector).source)
 
 
 def _tests_named(command: Sequence[str]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,8 +14,9 @@ from orbit.core.errors import OrbitError
 from orbit.core.events import Event, Progress, RoundEnded, Step
 from orbit.core.flags import FlagValues
 from orbit.core.masking import mask
-from orbit.core.records import State, Summary
-from orbit.mcp.verdicts import details, verdict
+from orbit.core.records import State, Summary, total
+from orbit.core.text import encodable, some
+from orbit.executor.packing import shortened
 from orbit.service import builds
 from orbit.service.context import Context, in_thread
 from orbit.service.fix import fix as fix_project
@@ -23,6 +24,10 @@ from orbit.service.fix import fix as fix_project
 _LONGEST_CALL_S = 45
 """Clients give up on a call after 60 s, whatever progress it reports."""
 _PROGRESS_S = 2
+
+_VERDICT = 560
+"""Characters, which come to under 200 tokens."""
+_FAILURE, _DIFF = 2400, 12_000
 
 
 @dataclass
@@ -157,3 +162,32 @@ async def serve(folder: Path, options: FlagValues) -> None:
         await server.run_stdio_async()
     finally:
         await tools.stop()
+
+
+def verdict(job: int, summary: Summary) -> str:
+    """Return how a job ended, in a few lines. That of a failure has its error, to write a hint from."""
+    tokens = total(summary.ledger).usage.tokens
+    files = some((f"{task.path} ({task.state})" for task in summary.tasks), 3)
+    lines = [f"Job {job}: {summary.status}, {tokens:,} tokens. {files}"]
+    if summary.exit_code:
+        failed = [task for task in summary.tasks if task.state is State.FAILED]
+        lines.append(shortened(mask(failed[0].error if failed else summary.error), _VERDICT // 2))
+        lines += ["Call retry with a hint; read shows the attempt."] * bool(failed)
+    else:
+        lines += [f"Now passing: {some(summary.proofs, 2)}"] * bool(summary.proofs)
+        lines += [*(f"{x.path}: {x.note}" for x in summary.tasks if x.note), *summary.notes]
+    return shortened("\n".join(lines), _VERDICT)
+
+
+def details(summary: Summary, attempts: dict[str, str]) -> str:
+    """Return the diff; or for each failed file, its error and the model's last attempt at it."""
+
+    def failures() -> Iterator[str]:
+        for task in (task for task in summary.tasks if task.state is State.FAILED):
+            attempt = shortened(mask(attempts.get(task.path, "")), _FAILURE)
+            yield f"{task.path}\n{shortened(mask(task.error), _FAILURE)}\nLast attempt:\n{attempt}"
+
+    if summary.exit_code:
+        return "\n\n".join([*failures(), summary.error])[:_DIFF].strip()
+    diff = mask(encodable(summary.diff))
+    return shortened(diff, _DIFF) or f"Written to {summary.out}: {some((x.path for x in summary.tasks), 30)}"

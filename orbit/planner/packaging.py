@@ -16,6 +16,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from orbit.core.errors import refusal
+from orbit.core.testid import TestId
 from orbit.languages.testfiles import is_test_name
 from orbit.planner.plan import Plan
 from orbit.sandbox.runner.layout import covers
@@ -134,7 +135,7 @@ def _test_paths(plan: Plan) -> list[str]:
         *spec.tests,
         *spec.holdout_tests,
     ]
-    return list(dict.fromkeys(selector.partition("::")[0] for selector in selectors))
+    return list(dict.fromkeys(TestId(selector).source for selector in selectors))
 
 
 def _pytest_options(plan: Plan) -> dict[str, object]:

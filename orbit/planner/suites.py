@@ -9,7 +9,7 @@ from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from orbit.core.text import some
+from orbit.core.text import decode, some
 from orbit.languages.parsed import language_of
 from orbit.languages.parsed.go import GO
 from orbit.languages.parsed.javascript import JAVASCRIPT, TSX, TYPESCRIPT
@@ -159,7 +159,7 @@ def _unless_top(folder: str, *words: str) -> Words:
 
 
 def _text(folder: str, name: str, files: Files) -> str:
-    return content_of(files.get(str(PurePosixPath(folder, name)), b"")).decode("utf-8-sig", "replace")
+    return decode(content_of(files.get(str(PurePosixPath(folder, name)), b"")))
 
 
 def _manifest(folder: str, name: str, files: Files) -> object:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from orbit.core.text import some
+from orbit.core.text import some_names
 from orbit.languages.python.roots import is_python
 from orbit.languages.python.source import line_ending, margin
 from orbit.languages.structure import (
@@ -132,7 +132,7 @@ def _losses(path: str, before: str, after: str, deleted: Collection[str]) -> Ite
         short = words | {name.rpartition(".")[2] for name in deleted}
         if gone := sorted(lost_exports(path, before, after) - short):
             yield (
-                f"{path} no longer exports {_quoted(gone)}. Export it as before; "
+                f"{path} no longer exports {some_names(gone)}. Export it as before; "
                 f"or, if that is meant, add the line `DELETE exports.{gone[0]}`."
             )
     elif LINES not in deleted and (gone := [*_lost_sections(path, before, after, deleted)]):
@@ -177,12 +177,10 @@ def _has_shrunk(path: str, before: str, after: str, deleted: Collection[str]) ->
     return now * 3 < was * (1 if is_source(path) else 2)
 
 
-def _quoted(names: Collection[str]) -> str:
-    return some((f"`{name}`" for name in names), 8)
-
-
 def _left_out(names: Collection[str]) -> str:
-    return f"The reply leaves out {_quoted(names)}. Write each; or, for one that must go, add `DELETE name`."
+    return (
+        f"The reply leaves out {some_names(names)}. Write each; or, for one that must go, add `DELETE name`."
+    )
 
 
 def _stands_in(gap: Gap) -> str:

@@ -8,13 +8,8 @@ from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 from itertools import islice, pairwise, takewhile
 
-from orbit.languages.python.source import (
-    line_ending,
-    margin,
-    normalised,
-    raw_lines,
-    split_lines,
-)
+from orbit.core.text import opened_brackets
+from orbit.languages.python.source import line_ending, margin, normalised, raw_lines, split_lines
 from orbit.languages.structure import FILLER, comments, has_ellipsis, is_prose
 
 _TOKEN = re.compile(r"""\w+(?:\.\d+)?|[^\w\s()\[\]{},;"'`\\]""")
@@ -243,9 +238,9 @@ def closed(before: str, after: str, found: Sequence[Gap]) -> str:
     old, new = ended_lines(before), ended_lines(after)
     for gap in (gap for gap in found if not (gap.comment.tokens and _stands_alone(gap.comment))):
         first, last = gap.lost[0].number - 1, gap.lost[-1].number
-        depth = sum(map(_opened, old[first:last]))
+        depth = sum(map(opened_brackets, old[first:last]))
         while depth > 0 and last < len(old) and old[last].strip(" \t\r\n)]},;") == "":
-            depth, last = depth + _opened(old[last]), last + 1
+            depth, last = depth + opened_brackets(old[last]), last + 1
         was, now = margin(old[first]), margin(gap.comment.text)
         shifts = all(line.startswith(was) for line in old[first:last] if line.strip())
         lines = (now + x.removeprefix(was) if shifts and x.strip() else x for x in old[first:last])
@@ -263,10 +258,6 @@ def ended_lines(text: str) -> list[str]:
     if lines and lines[-1][-1] not in "\r\n":
         lines[-1] += line_ending(lines[0]) or "\n"
     return lines
-
-
-def _opened(line: str) -> int:
-    return sum(map(line.count, "([{")) - sum(map(line.count, ")]}"))
 
 
 def _stands_alone(comment: Line) -> bool:

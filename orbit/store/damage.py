@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, Json, StrictBytes, TypeAdapter, Validatio
 from sqlite_utils import Database
 
 from orbit.core.records import Entry, TaskSummary
+from orbit.core.text import encodable
 from orbit.languages.base import HoleId, Support
 from orbit.models.base import Reply
 from orbit.store.amendments import Amendment, FailedDesign
@@ -58,7 +59,7 @@ def _unreadable(db: Database) -> Iterator[str]:
         for column in (column.name for column in db.table(table).columns if column.type == "TEXT"):
             rows = db.execute(f"SELECT rowid, {column} FROM {table} WHERE {column} IS NOT NULL").fetchall()
             for rowid, value in rows:
-                if not isinstance(value, str) or value.encode(errors="replace").decode() != value:
+                if not isinstance(value, str) or encodable(value) != value:
                     blanks = (blank for *place, _, blank, _ in _COLUMNS if place == [table, column])
                     yield _move(db, table, rowid, column, next(blanks, "" if table == "runs" else None))
 

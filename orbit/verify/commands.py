@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from orbit.core.errors import Unavailable
+from orbit.core.text import decode
 from orbit.languages.base import HOLE_ERROR
 from orbit.sandbox.runner import layout
 from orbit.sandbox.runner.installing import NOT_INSTALLED
@@ -264,7 +265,7 @@ class Commands:
             run = Run(
                 ended.ending.exit.status,
                 wording.steady(ended.printed()),
-                tuple(wording.steady(file.read_text("utf-8-sig", "replace")) for file in written),
+                tuple(wording.steady(decode(file.read_bytes())) for file in written),
                 ended.ending.breach,
                 journal.exited and wording.steady(journal.exited),
                 take_coverage(folder.box / layout.TMP, folder.work, project.files),

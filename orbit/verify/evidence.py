@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Protocol
 
+from orbit.core.testid import TestId
 from orbit.languages.base import Hole, HoleId, Rendered
 from orbit.sandbox.runner.layout import covers
 from orbit.verify.base import Check, CommandCheck, Place, Report, Result
@@ -60,7 +61,7 @@ class Finding:
     @property
     def proves(self) -> bool:
         """A passing test proves the code that it ran. That a file can be imported proves nothing."""
-        return self.passed and not self.result.id.endswith(".py::import")
+        return self.passed and not TestId(self.result.id).is_import
 
 
 Findings = Mapping[Check, tuple[Finding, ...]]
@@ -189,7 +190,7 @@ def _loses_a_test(old: Sequence[Finding], new: Sequence[Finding]) -> bool:
 
 def _gets_further(old: Finding, new: Finding) -> bool:
     """With two faults behind one test, mending the first only moves the failure on to the second."""
-    test_file = old.result.id.partition("::")[0]
+    test_file = TestId(old.result.id).source
     old_line, new_line = ([f.line for f in x.result.frames[:1] if f.path == test_file] for x in (old, new))
     if old_line and new_line and old_line != new_line and test_file not in _paths(old.touched):
         return new_line > old_line

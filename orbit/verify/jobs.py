@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import PurePosixPath
 
+from orbit.core.testid import TestId
 from orbit.languages.base import HOLE_ERROR, WHOLE, HoleId
 from orbit.sandbox.runner.layout import covers, holders
 from orbit.sandbox.workspace import Project, folders_of
@@ -64,7 +65,7 @@ class Job:
         return {**asdict(self), "paths": paths, "arguments": _outermost(arguments)}
 
     def _paths(self) -> list[str]:
-        return _outermost(selector.split("::")[0] for selector in self.selectors)
+        return _outermost(TestId(selector).source for selector in self.selectors)
 
 
 def _outermost(paths: Iterable[str]) -> list[str]:
@@ -97,9 +98,9 @@ def normal(selector: str) -> str:
 
 
 def module_tests(check: ModuleCheck, project: Project) -> list[ModuleTest]:
-    tests = [ModuleTest(f"{check.path}::import", check.path, check.module, None)]
+    tests = [ModuleTest(TestId.of_import(check.path), check.path, check.module, None)]
     for each in check.doctests:
-        name = f"{check.path}::doctest:{each.name}"
+        name = TestId.of_doctest(check.path, each.name)
         tests.append(ModuleTest(name, check.path, check.module, (each.name, each.text)))
     return [test for test in tests if not is_deselected(test.id, project)]
 
@@ -110,7 +111,7 @@ def is_deselected(name: str, project: Project) -> bool:
 
 def why_unusable(selector: str, project: Project) -> str:
     """Empty if pytest can be given the selector's path. A path that it cannot would end the whole session."""
-    path = selector.split("::")[0]
+    path = TestId(selector).source
     if path in project.files:
         return "" if path.endswith((".py", ".rst", ".txt")) else f"{path} is not a file of tests"
     if path != "." and path not in folders_of(tuple(project.files)):
@@ -210,7 +211,7 @@ class JobResults:
     def of_module(self, check: ModuleCheck, project: Project) -> tuple[Result, ...]:
         tests = module_tests(check, project)
         if not tests:
-            return (Result(f"{check.path}::import", "skipped", "It is deselected."),)
+            return (Result(TestId.of_import(check.path), "skipped", "It is deselected."),)
         found = [each for name, each in self.results.items() if any(covers(name, test.id) for test in tests)]
         return tuple(found) or (Result(tests[0].id, "undecided", NOT_RUN),)
 
@@ -277,14 +278,14 @@ def _settles(scope: str, result: Result) -> str:
         return "."
     if scope.startswith("import:"):  # a conftest.py
         return posixpath.dirname(result.id) or "."
-    if result.id.endswith(".py::import") and result.outcome == "failed":
-        return result.id.removesuffix("::import")
+    if TestId(result.id).is_import and result.outcome == "failed":
+        return TestId(result.id).source
     return result.id
 
 
 def _result(verdict: Verdict, journal: Journal, project: Project, wording: Wording) -> Result:
     kind, _, name = verdict.scope.partition(":")
-    activity = journal.activity(verdict.scope, with_imports=kind != "test" or name.endswith(".py::import"))
+    activity = journal.activity(verdict.scope, with_imports=kind != "test" or TestId(name).is_import)
     ran = frozenset(place for place in activity.ran if place.path in project.files)
     imported = (scope.removeprefix("import:") for scope in activity.needs if scope.startswith("import:"))
     traceback = (frame for raised in verdict.raised for frame in raised.frames)

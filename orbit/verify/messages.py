@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from orbit.core.text import some
+from orbit.core.text import decode, encodable, opened_brackets, some
 from orbit.sandbox.runner import layout
 from orbit.verify.base import content_of
 from orbit.verify.journal import Frame, Raised, Verdict
@@ -63,7 +63,7 @@ class Wording:
             text = text.replace(folder, name)
         for pattern, replacement in _VARYING:
             text = pattern.sub(replacement, text)
-        return text.encode(errors="replace").decode()
+        return encodable(text)
 
     def _raised(self, raised: Raised, limit: int) -> str:
         return "\n".join([*self._frames(raised.frames), _shorten(self.steady(raised.text), limit)])
@@ -82,8 +82,8 @@ class Wording:
             self._lines[path] = content_of(self._files.get(path, b"")).splitlines()
         statement = ""
         for text in self._lines[path][max(line - 1, 0) : line + 4]:
-            statement += " " * bool(statement) + text.decode(errors="replace").strip()
-            if sum(map(statement.count, "([{")) <= sum(map(statement.count, ")]}")):
+            statement += " " * bool(statement) + decode(text).strip()
+            if opened_brackets(statement) <= 0:
                 break
         return f"\n    {statement[:200]}" if statement else ""
 

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from orbit.core.testid import TestId
 from orbit.environment.selection import Environment
 from orbit.sandbox.runner.layout import pytest_path
 from orbit.sandbox.workspace import Project
@@ -94,8 +95,8 @@ def _modules(
     for check in checks:
         if not isinstance(check, ModuleCheck):
             continue
-        names = [each.name for each in check.doctests if f"{check.path}::doctest:{each.name}" in failing]
-        if f"{check.path}::import" in failing:
+        names = [each.name for each in check.doctests if TestId.of_doctest(check.path, each.name) in failing]
+        if TestId.of_import(check.path) in failing:
             by_path = f"import runpy; runpy.run_path({check.path!r})"
             yield [python, "-c", f"import {check.module}" if check.module else by_path]
         elif names:

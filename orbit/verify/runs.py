@@ -21,6 +21,7 @@ from typing import Any, BinaryIO, Literal
 from orbit.core.errors import Interrupted, Unavailable
 from orbit.core.events import Emit, Notice
 from orbit.core.settings import SandboxSettings
+from orbit.core.text import decode
 from orbit.environment.selection import Environment
 from orbit.languages.base import HITS_FILE
 from orbit.sandbox import workspace
@@ -87,7 +88,7 @@ class Sandbox:
             if self._replies.get(timeout=_SERVER_START_S):
                 self.limits = Limits(self._settings, self.confined.process.pid, self.folder)
                 return
-        said = (self.folder.path / "errors").read_text(errors="replace").strip().rpartition("\n")[2]
+        said = decode((self.folder.path / "errors").read_bytes()).strip().rpartition("\n")[2]
         fix = "If that interpreter needs files from another folder, add the folder to `read` under [sandbox]."
         raise Unavailable(
             f"pytest did not start in the sandbox with {self._python}: {said or 'it gave no reason'}. "
@@ -205,9 +206,7 @@ def last_words(ending: Ending, scope: str, stack: BinaryIO, output: BinaryIO, wo
     """The verdict on what was running when the process ended."""
     output.seek(max(0, os.fstat(output.fileno()).st_size - 4000))
     raised = Raised(text=ending.breach or _cause(ending.exit.status), frames=_frames(stack, work))
-    return Verdict(
-        scope=scope, outcome="failed", raised=(raised,), output=output.read().decode(errors="replace")
-    )
+    return Verdict(scope=scope, outcome="failed", raised=(raised,), output=decode(output.read()))
 
 
 def _cause(status: int | None) -> str:
@@ -238,7 +237,7 @@ class Ended:
 
     def printed(self) -> str:
         self.output.seek(0)
-        return self.output.read(OUTPUT_MB * 2**20).decode(errors="replace")
+        return decode(self.output.read(OUTPUT_MB * 2**20))
 
 
 class Runs:

@@ -3,8 +3,7 @@
 from orbit.executor.mends.attributes import keep_added_attributes
 from orbit.executor.mends.base import Draft, Mend, Target
 from orbit.executor.mends.imports import add_missing_imports, correct_module_paths, import_redefined
-from orbit.executor.mends.methods import move_methods_into_class
-from orbit.executor.mends.renames import restore_names, restore_parameters
+from orbit.executor.mends.renames import move_methods_into_class, restore_names, restore_parameters
 
 MENDS: tuple[Mend, ...] = (
     move_methods_into_class,

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 
+from orbit.core.text import opened_brackets
 from orbit.languages.python.definitions import definitions as qualified
 from orbit.languages.python.names import mentions
 from orbit.languages.python.newer import lazy_names, lowered
@@ -71,7 +72,7 @@ def is_code(masked_line: str) -> bool:
 
 def depth_after(depth: int, masked_line: str) -> int:
     """How many brackets are open after a line."""
-    return max(0, depth + sum(map(masked_line.count, "([{")) - sum(map(masked_line.count, ")]}")))
+    return max(0, depth + opened_brackets(masked_line))
 
 
 def opens_block(masked_line: str) -> bool:

@@ -178,3 +178,8 @@ def turns(text: str, cut: bool) -> list[Turn]:
     if speaking:
         found.append(Turn(text[start:], cut))
     return [turn for turn in found if turn.text.strip()][:_MAX_TURNS]
+
+
+def is_same_file(name: str, path: str) -> bool:
+    """Whether one path ends in the other, as when a model leaves out the folders above."""
+    return f"/{path}".endswith(f"/{name}") or name.endswith(f"/{path}")

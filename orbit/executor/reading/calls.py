@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from orbit.executor.mends.source import tree_of
-from orbit.executor.reading.blocks import Block
+from orbit.executor.reading.blocks import Block, is_same_file
 
 _START = re.compile(r'\{\s*"|\A\s*"(?!")')
 _PATH_KEY = re.compile(r"path|file_?name|^file$", re.IGNORECASE)
@@ -100,7 +100,7 @@ def _path_in(call: Mapping[str, object]) -> str:
 
 def _is_for(call: Mapping[str, object], path: str) -> bool:
     name = _path_in(call).removeprefix("./")
-    return not name or f"/{path}".endswith(f"/{name}") or name.endswith(f"/{path}")
+    return not name or is_same_file(name, path)
 
 
 def _values(text: str) -> Iterator[object]:

@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from orbit.executor.mends.base import Draft, Target
-from orbit.executor.mends.methods import move_methods_into_class
+from orbit.executor.mends.renames import move_methods_into_class
 from orbit.executor.mends.source import definitions, global_names, is_stub, line_range, tree_of
-from orbit.executor.reading.blocks import Block
+from orbit.executor.reading.blocks import Block, is_same_file
 from orbit.executor.reading.salvage import Loss, Salvage
 from orbit.languages.base import Hole
 from orbit.languages.python.source import Definition, Function
@@ -69,11 +69,7 @@ def _is_written(node: Definition) -> bool:
 
 
 def names_another_file(block: Block, path: str) -> bool:
-    return bool(block.files) and not any(_same_file(name, path) for name in block.files)
-
-
-def _same_file(name: str, path: str) -> bool:
-    return f"/{path}".endswith(f"/{name}") or name.endswith(f"/{path}")
+    return bool(block.files) and not any(is_same_file(name, path) for name in block.files)
 
 
 def belongs_elsewhere(block: Block, target: Target) -> bool:
@@ -82,7 +78,7 @@ def belongs_elsewhere(block: Block, target: Target) -> bool:
         return False
     name = block.files[-1]
     others = (module.replace(".", "/") + ".py" for module in target.around.modules)
-    return is_for_tests(name) or any(_same_file(name, other) for other in others)
+    return is_for_tests(name) or any(is_same_file(name, other) for other in others)
 
 
 def choose(pieces: Sequence[Piece], target: Target) -> list[Piece]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from orbit.core.text import encodable
 from orbit.executor.mends.base import Target
 from orbit.executor.mends.source import tree_of
 from orbit.executor.reading.directives import split_deletions, with_deletions
@@ -27,9 +28,7 @@ def read_reply(
     """
     if len(reply.text) > MAX_CHARACTERS or reply.text.count("\n") > MAX_LINES:
         return Harvest.refusal("The reply is far too long. Answer with the code alone.")
-    text = reply.text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    # Half of a character, from a stream that was cut or from JSON, cannot be written to a file.
-    text = text.encode(errors="replace").decode()
+    text = encodable(reply.text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
     if not text.strip():
         return Harvest.refusal(
             f"The reply is empty. Answer with the code, in one ```{document.language} block."

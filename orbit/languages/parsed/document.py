@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
-from orbit.core.text import some
+from orbit.core.text import some_names
 from orbit.languages.base import HOLE_ERROR, Detail
 from orbit.languages.parsed.base import ANY_NAME, SIGNATURES, Language, field, line_of, parse, text_of, walk
 from orbit.languages.parsed.stub import Stub
@@ -24,10 +24,6 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}", "${": "}", "{|": "|}"}
 _NEEDS_OPERAND = {"=", "+", "-", "/", "%", "==", "===", "!=", "!==", "&&", "+=", "-=", ":=", "=>"}
 _END = re.compile(rb"\s*([;)}]|\Z)")
 _LONGEST_QUOTE = 120
-
-
-def _quoted(names: Collection[str]) -> str:
-    return some((f"`{name}`" for name in names), 8)
 
 
 class SourceFile(WholeFile):
@@ -81,11 +77,11 @@ class SourceFile(WholeFile):
             return
         exports = {*self._wanted.exports, *(self.names(self._interface) or ())}
         if lacking := self._lacking(text, exports):
-            yield f"{self.path} must export {_quoted(lacking)}. {self._syntax.how_to_export}"
+            yield f"{self.path} must export {some_names(lacking)}. {self._syntax.how_to_export}"
         elif not parse(self._syntax.grammar, text).has_error:
             promised, kept = ({d.name for d in self._declarations(t)} for t in (self._interface, text))
             if lost := sorted(promised - kept - exports):
-                yield f"{self.path} must define {_quoted(lost)}, as its outline does."
+                yield f"{self.path} must define {some_names(lost)}, as its outline does."
 
     def _lacking(self, text: str, names: Collection[str]) -> list[str]:
         """Where the file's names cannot be listed, a name that it mentions or may pass on will do."""

@@ -19,8 +19,16 @@ from orbit.languages.base import (
     Surroundings,
 )
 from orbit.languages.python import names
-from orbit.languages.python.definitions import Defined, definitions, is_empty, is_idle, is_kept
-from orbit.languages.python.matching import candidates, complaint, narrowing
+from orbit.languages.python.definitions import (
+    Defined,
+    candidates,
+    complaint,
+    definitions,
+    is_empty,
+    is_idle,
+    is_kept,
+    narrowing,
+)
 from orbit.languages.python.newer import unparse
 from orbit.languages.python.render import render
 from orbit.languages.python.reply import Reply, read_reply
@@ -35,9 +43,8 @@ from orbit.languages.python.source import (
     read,
     split_lines,
 )
-from orbit.languages.python.stub import Stub, offered_names
 from orbit.languages.python.validate import missing_exports, validate
-from orbit.languages.python.view import View, opening
+from orbit.languages.python.view import Stub, View, offered_names, opening
 
 
 class PythonFile(ABC):

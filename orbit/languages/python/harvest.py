@@ -9,17 +9,20 @@ from orbit.languages.python import names
 from orbit.languages.python.definitions import (
     PLAIN_BASES,
     Defined,
+    added_parameters,
+    candidates,
+    complaint,
     definitions,
     does_nothing,
     is_echo,
     is_empty,
     is_idle,
+    mismatch,
     only_passes,
+    other_default,
     promises_more,
     returns_none,
 )
-from orbit.languages.python.demo import before_demo, entry_guards, module_code
-from orbit.languages.python.matching import added_parameters, candidates, complaint, mismatch, other_default
 from orbit.languages.python.piece import Piece, continued
 from orbit.languages.python.reply import Refused, Reply, first_usable
 from orbit.languages.python.rewrite import graft
@@ -34,7 +37,7 @@ from orbit.languages.python.source import (
     is_text,
     parse,
 )
-from orbit.languages.python.support import Supplies
+from orbit.languages.python.support import Supplies, before_demo, entry_guards, module_code
 
 _ERROR_ENDINGS = ("Error", "Exception", "Warning", "Exit", "Interrupt", "StopIteration")
 

@@ -1,22 +1,34 @@
 """A file that exists, read: the places that may change, and the habits that new code should follow."""
 
 import ast
+import io
 import re
+import tokenize
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Literal
 
 from orbit.core.errors import UsageError
 from orbit.core.text import digest, suggestion
-from orbit.languages.base import ADDITIONS, Change, Fill, Hole, HoleId
+from orbit.languages.base import ADDITIONS, Change, Fill, Hole, HoleId, Rendered
 from orbit.languages.python import names
 from orbit.languages.python.definitions import Defined, is_stub
-from orbit.languages.python.edit.lines import Saved, Style
+from orbit.languages.python.edit.keeping import Style
 from orbit.languages.python.skeleton import Skeleton
-from orbit.languages.python.source import Definition, Function, Source, is_text, statements
+from orbit.languages.python.source import (
+    Definition,
+    Edit,
+    Function,
+    Source,
+    is_text,
+    line_ending,
+    raw_lines,
+    spliced,
+    statements,
+)
 
 Assignment = ast.Assign | ast.AnnAssign
 Kind = Literal["function", "class", "variable"]
@@ -54,6 +66,38 @@ class Slot:
 def assignments(body: list[ast.stmt], name: str) -> list[ast.stmt]:
     found = (node for node in statements(body, enter=False) if isinstance(node, Assignment))
     return [node for node in found if name in names.bound([node])]
+
+
+@dataclass(frozen=True)
+class Splice(Edit):
+    is_raw: bool = False
+    """Its line endings are already the file's."""
+
+
+class Saved:
+    def __init__(self, content: bytes) -> None:
+        try:
+            self.encoding = tokenize.detect_encoding(io.BytesIO(content).readline)[0]
+            self.text = content.decode(self.encoding)
+        except (SyntaxError, UnicodeDecodeError) as error:
+            raise UsageError(f"it cannot be decoded ({error}). Save it as UTF-8.") from None
+        if self.encode(self.text) != content:
+            raise UsageError(f"saving it as {self.encoding} would change other lines. Save it as UTF-8.")
+        self.lines = raw_lines(self.text)
+        endings = Counter(line_ending(line) for line in self.lines if line[-1] in "\r\n")
+        self.newline = max(endings, key=endings.__getitem__, default="\n")
+        self._unended = bool(self.lines) and self.lines[-1][-1] not in "\r\n"
+        if self._unended:
+            self.lines[-1] += self.newline
+
+    def encode(self, text: str) -> bytes:
+        """In a string or a comment, an escape stands for a character that the encoding lacks."""
+        return text.encode(self.encoding, errors="backslashreplace")
+
+    def spliced(self, splices: Iterable[Splice]) -> Rendered:
+        edits = (x if x.is_raw else replace(x, text=x.text.replace("\n", self.newline)) for x in splices)
+        done = spliced(self.lines, edits)
+        return replace(done, text=done.text.removesuffix("\n").removesuffix("\r")) if self._unended else done
 
 
 class Existing:

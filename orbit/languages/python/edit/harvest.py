@@ -10,16 +10,15 @@ from orbit.languages.python import names
 from orbit.languages.python.definitions import (
     WRITTEN,
     Defined,
+    candidates,
     definitions,
     header_comments,
     is_empty,
     is_idle,
     promises_more,
 )
-from orbit.languages.python.demo import is_demo
 from orbit.languages.python.edit.existing import Assignment, Existing, Slot, assignments
 from orbit.languages.python.edit.keeping import kept
-from orbit.languages.python.matching import candidates
 from orbit.languages.python.newer import unparse
 from orbit.languages.python.piece import Piece, essence, single_imports
 from orbit.languages.python.reply import Refused, first_usable
@@ -34,6 +33,7 @@ from orbit.languages.python.source import (
     parse,
     statements,
 )
+from orbit.languages.python.support import is_demo
 
 
 class Harvester:
