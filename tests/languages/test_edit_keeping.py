@@ -240,3 +240,13 @@ def test_code_that_is_left_out_is_refused(reply, complaint):
     found = harvest(edit_of("def f(a):\n    return a\n", "f"), reply)
     assert not found.fills
     assert complaint in found.problems[0].message
+
+
+@pytest.mark.parametrize("ordinal", [0, 1])
+def test_a_reply_for_one_arm_of_an_if_leaves_its_namesake_in_the_other(ordinal):
+    old = "if __debug__:\n    def f():\n        return 0\nelse:\n    def f():\n        return 1\n"
+    subject = edit_of(old.encode())
+    asked = subject.holes[ordinal].id
+    found = read_reply(Reply("def f():\n    return 7\n", "", "stop", Usage()), subject, [asked], ALONE)
+    text = subject.render({fill.hole: fill for fill in found.fills}).text
+    assert text == old.replace(f"return {ordinal}", "return 7")

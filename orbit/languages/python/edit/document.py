@@ -63,7 +63,8 @@ class EditedPython(PythonFile):
         return self._existing.saved.encode(text)
 
     def _harvest(self, code: str, around: Surroundings) -> Harvest:
-        return Harvester(self._existing, without_clashes(code, self._skeleton, around)).result()
+        reply = without_clashes(code, self._skeleton, around)
+        return Harvester(self._existing, reply, around.asked).result()
 
     def render(self, fills: Fills, *, placeholders: bool = True) -> Rendered:
         return render(self._existing, fills, placeholders=placeholders)

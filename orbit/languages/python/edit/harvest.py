@@ -2,10 +2,10 @@
 
 import ast
 import copy
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
-from orbit.languages.base import HEADER, Fill, Harvest, Problem, Support
+from orbit.languages.base import HEADER, Fill, Harvest, HoleId, Problem, Support
 from orbit.languages.python import names
 from orbit.languages.python.definitions import (
     WRITTEN,
@@ -37,8 +37,8 @@ from orbit.languages.python.support import is_demo
 
 
 class Harvester:
-    def __init__(self, existing: Existing, reply: Source) -> None:
-        self._existing, self._reply = existing, reply
+    def __init__(self, existing: Existing, reply: Source, asked: Collection[HoleId]) -> None:
+        self._existing, self._reply, self._asked = existing, reply, asked
         self._offered = definitions(reply.tree.body)
         self._names = {found.name for found in self._offered}
         self._additions = Additions(existing, reply, self._offered)
@@ -98,10 +98,19 @@ class Harvester:
                 return []
             twins = [other for other in self._existing.slots if other.id.name == slot.id.name]
             return nodes[twins.index(slot) :: len(twins)][::-1] if len(nodes) % len(twins) == 0 else []
-        if slot.id.name not in self._names:
+        if slot.id.name not in self._names or self._answers_a_twin(slot, slot.defined):
             return []
         offers = candidates(slot.defined, self._existing.skeleton.definitions, self._offered)
         return [x.node for x in offers if WRITTEN not in header_comments(self._reply, x.node)]
+
+    def _answers_a_twin(self, slot: Slot, defined: Defined) -> bool:
+        """Whether the reply's one version is for an asked namesake, as in another arm of an `if`."""
+        if slot.id in self._asked:
+            return False
+        alike = (x for x in self._existing.slots if x.id in self._asked and x.id.name == slot.id.name)
+        offers = [x for x in self._offered if (x.name, x.role) == (defined.name, defined.role)]
+        is_unplaced = len(offers) == 1 and not offers[0].branch
+        return is_unplaced and any(x.defined and x.defined.role == defined.role for x in alike)
 
     def _added(self, slot: Slot) -> str:
         """A property may come with its setter, and a function with its overloads."""
