@@ -25,9 +25,15 @@ _OPENING = f"""\
 <!-- Generated. Change the help texts in orbit/cli/, then run: {COMMAND} -->
 # Commands
 
-`orbit COMMAND --help` prints the same, and `orbit --version` the version. Where the folder of an earlier
-build is left out, it is the current folder if that holds a build, and else the only build under `build/`.
-See also [settings](settings.md), and [exit codes and JSON](scripting.md).
+To see a command's flags with their ranges, or the version:
+
+```sh
+orbit build --help
+orbit --version
+```
+
+Where the folder of an earlier build is left out, it is the current folder if that holds a build, and else
+the only build under `build/`. See also [settings](settings.md), and [exit codes and JSON](scripting.md).
 """
 
 
@@ -40,8 +46,12 @@ def page() -> str:
         if name.startswith("-") and count >= _SHARED_BY:
             meanings.setdefault(name, meaning)
     shared = list(meanings.items())
-    sections = (line for context in contexts for line in _section(context, shared))
-    return "\n".join([_OPENING, "## Shared flags", *_table(shared), *sections, ""])
+    build = next(context for context in contexts if context.info_name == "build")
+    of_build = [record for record in _records(build) if record in shared]
+    sections = (
+        line for context in contexts for line in _section(context, shared, of_build * (context is not build))
+    )
+    return "\n".join([_OPENING, "## Shared flags", *_listed(shared), *sections, ""])
 
 
 def flags_module() -> str:
@@ -70,30 +80,27 @@ def _records(context: Any) -> list[Record]:
     return [record for record in records if record]
 
 
-def _section(context: Any, shared: list[Record]) -> Iterator[str]:
+def _section(context: Any, shared: list[Record], of_build: list[Record]) -> Iterator[str]:
     command, records = context.command, _records(context)
-    usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
-    yield f"\n## {context.command_path}\n\n`{re.sub(r'[{}]', '', usage)}`\n\n{command.help}"
+    yield f"\n## {context.command_path}\n\n{command.help}"
     if own := [record for record in records if record not in shared]:
-        yield from _table(own)
-    if names := [f"`{name.split()[0]}`" for name, meaning in records if (name, meaning) in shared]:
-        yield f"\nShared: {', '.join(names)}."
+        yield from _listed(own)
+    common = [record for record in records if record in shared]
+    has_all = bool(of_build) and set(of_build) <= set(common)
+    names = [f"`{record[0].split()[0]}`" for record in common if not (has_all and record in of_build)]
+    if common:
+        yield f"\nShared: {', '.join([*['those of `build`'] * has_all, *names])}."
 
 
-def _table(records: list[Record]) -> Iterator[str]:
-    yield "\n| Argument | Meaning |\n|---|---|"
+def _listed(records: list[Record]) -> Iterator[str]:
+    yield ""
     for name, meaning in records:
         untyped = name if name.startswith("-") else name.split()[0]
-        yield f"| `{_cell(untyped)}` | {_cell(_ranges_in_words(meaning))} |"
+        yield f"- `{untyped}`: {' '.join(_without_ranges(meaning).split())}"
 
 
-def _ranges_in_words(meaning: str) -> str:
-    """An upper bound of many digits only guards SQLite's integers."""
-    return re.sub(r"(\d+)<=x<=\d{10,}", r"at least \1", meaning).replace("x>=", "at least ")
-
-
-def _cell(text: str) -> str:
-    return " ".join(text.split()).replace("|", "\\|")
+def _without_ranges(meaning: str) -> str:
+    return re.sub(r"(; )?(\d+<=x<=\d+|x>=[\d.]+)", "", meaning).replace("[]", "")
 
 
 if __name__ == "__main__":

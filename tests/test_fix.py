@@ -174,3 +174,9 @@ def test_the_api_fixes_the_folder_that_it_is_given(shop):
         tests=["tests/test_cart.py"], folder=shop.folder, base_url=shop.server.url, model=MODEL
     )
     assert result.ok and "+    return round(" in result.diff and "round(" in shop.read("shop/money.py")
+
+
+def test_failures_lists_those_of_a_fix(shop):
+    shop.replies["shop/money.py"] = [FIXED.replace("100", "10"), FIXED]
+    assert fix(shop).code == 0
+    assert "shop/money.py" in {record["task"] for record in shop.orbit("failures", "--json").json["records"]}

@@ -24,7 +24,9 @@ _SMALL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 @shared.with_flags(*BUILD_FLAGS)
 def build(
-    spec: shared.Spec,
+    spec: Annotated[
+        Path, typer.Argument(metavar="SPEC", help="A spec.json, a page of requirements or a folder of stubs.")
+    ],
     out: shared.Out = None,
     yes: shared.Yes = False,
     json: shared.Json = False,

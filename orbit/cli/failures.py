@@ -12,6 +12,7 @@ from orbit.cli.options import Json
 from orbit.cli.terminal import Terminal, json_errors, print_json, say, table, tell
 from orbit.core.errors import UsageError
 from orbit.core.text import count, some
+from orbit.store.links import FIX_LOG
 
 if TYPE_CHECKING:
     from orbit.memory.history import Learnt, NumberedRecord, SignatureGroup
@@ -25,7 +26,8 @@ def failures(
         typer.Argument(metavar="LINE", min=1, max=2**62, help="Show the record on this line, with its fix."),
     ] = None,
     failure_db: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The log: failure_db/failure_db.jsonl by default.")
+        Path | None,
+        typer.Option(metavar="FILE", help="The log: failure_db/failure_db.jsonl, or else that of fix."),
     ] = None,
     project: Annotated[str | None, typer.Option(metavar="NAME", help="Only builds of this spec.")] = None,
     task: Annotated[str | None, typer.Option(metavar="PATH", help="Only this file; * is a wildcard.")] = None,
@@ -60,7 +62,8 @@ def failures(
     with json_errors(as_json), Terminal() as terminal:
         if (line is not None) + group + moves > 1:
             raise UsageError("Give only one of LINE, --group and --moves.")
-        log = FailureLog(failure_db or DEFAULT_PATH, terminal)
+        default = next(filter(Path.exists, (DEFAULT_PATH, Path(FIX_LOG))), DEFAULT_PATH)
+        log = FailureLog(failure_db or default, terminal)
         wanted = history.RecordFilter(project, task, model, level, stage, outcome, search)
         most = (_SHOWN if limit is None and not as_json else limit) or None
         if line is not None:

@@ -20,7 +20,7 @@ from orbit.service import builds
 from orbit.service.arguments import Arguments
 from orbit.service.context import Context, service
 from orbit.spec.schema import Commands, FileSpec, Spec
-from orbit.store.links import FIX_SPEC, STATE_FOLDER, unlinked
+from orbit.store.links import FIX_LOG, FIX_SPEC, unlinked
 from orbit.store.runs import tracked_question
 
 LONGEST_TEXT = 20_000
@@ -45,7 +45,7 @@ def fix(
         spec = Spec.model_construct(
             name="fix", base=".." if in_place else str(base.resolve()), may_change=problem.files or ("*",)
         )
-        memory = home / STATE_FOLDER / "failure_db.jsonl"
+        memory = home / FIX_LOG
         arguments = Arguments(spec=source, out=home if in_place else home / "out").overridden(options)
         arguments = arguments if arguments.shared_memory else replace(arguments, failure_db=memory)
         settings = arguments.allowed(spec, context.approve, tracked_question(home))

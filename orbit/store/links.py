@@ -7,6 +7,7 @@ from orbit.core.errors import UsageError
 
 STATE_FOLDER = ".orbit"
 FIX_SPEC = f"{STATE_FOLDER}/fix.json"
+FIX_LOG = f"{STATE_FOLDER}/failure_db.jsonl"
 
 
 def unlinked(root: Path, path: str | PurePath, remedy: str = "Remove the link.") -> Path:
