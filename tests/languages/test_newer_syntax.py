@@ -68,7 +68,8 @@ def test_a_tree_is_written_back_as_the_same_program(name):
 
 
 @pytest.mark.parametrize(
-    "broken", ["def g[T(x): pass", 'x = f"{a b}"', 'x = f"{a', "type = = 1", "x = " + 'f"{' * 300]
+    "broken",
+    ["def g[T(x): pass", 'x = f"{a b}"', 'x = f"{a}b}"', 'x = f"{a', "type = = 1", "x = " + 'f"{' * 300],
 )
 def test_broken_code_beside_new_syntax_is_still_refused(broken):
     with pytest.raises(Unparsable):

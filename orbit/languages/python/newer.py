@@ -210,7 +210,7 @@ def _lexeme_end(text: str, found: re.Match[str], fields: list[_Range]) -> int:
     if not (quote := found["quote"] or found["bare"]):
         return found.end()
     named = "" if "r" in (found["prefix"] or "").lower() else r"\\N\{[^}\n]*\}|"
-    marks = re.compile(rf"{named}\\[^{{}}]|\{{\{{|[{{\n]|{quote}")
+    marks = re.compile(rf"{named}\\[^{{}}]|\{{\{{|\}}\}}|[{{}}\n]|{quote}")
     position = found.end()
     while mark := marks.search(text, position):
         position = mark.end()
@@ -218,6 +218,8 @@ def _lexeme_end(text: str, found: re.Match[str], fields: list[_Range]) -> int:
             return position
         if mark[0] == "{" and _is_template(found):
             position = _field_end(text, position, fields)
+        elif mark[0] == "}" and _is_template(found):  # no Python allows it alone
+            break
     return len(text) + 1
 
 
