@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from orbit.config.consent import widenings
 from orbit.core.errors import UsageError, explain, refusal
+from orbit.core.flags import BUILD_FLAGS
 from orbit.core.settings import Settings
 from orbit.core.text import decode
 from orbit.core.trust import Approve, Question, ask
@@ -34,16 +35,8 @@ VARIABLES = {
     "ORBIT_SANDBOX_MEMORY_MB": "sandbox.memory_mb",
 }
 
-FLAGS = {
-    "base_url": "models.local.base_url",
-    "model": "models.local.model",
-    "context_window": "models.local.context_window",
-    "review_model": "models.reviewer.model",
-    "max_cost": "budget.max_cost_usd",
-    "max_tokens": "budget.max_tokens",
-    "no_cloud": "budget.cloud",
-    "kb": "knowledge.kb",
-}
+FLAGS = {name: flag.setting for name, (_, flag) in BUILD_FLAGS.items() if flag.setting}
+FLAGS["review_model"] = "models.reviewer.model"  # the value of --review, where that is a name
 
 _NEEDS_AN_ADDRESS = r"search\.\w+|models\.(summarizer|advisor)\.(api_key_env|provider)"
 

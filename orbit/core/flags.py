@@ -20,31 +20,52 @@ class Flag:
     """How the command line writes it, if not as `--name`, or `--name/--no-name` for a switch."""
     stored: bool = True
     """Whether `orbit resume` repeats it. Consent is for one run."""
+    setting: str = ""
+    """The key of orbit.toml that it overrides."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Flags:
     """After a change here, run `python -m scripts.commands_page`, which writes `Options` and the docs."""
 
-    base_url: Annotated[str | None, Flag("The model server's address.", "URL")] = None
-    model: Annotated[
-        str | None, Flag("A model on the server, a hub's OWNER/NAME or a GGUF file.", "NAME")
+    base_url: Annotated[
+        str | None, Flag("The model server's address.", "URL", setting="models.local.base_url")
     ] = None
-    context_window: Annotated[int | None, Flag("The model's context window.", "TOKENS")] = None
+    model: Annotated[
+        str | None,
+        Flag(
+            "A model on the server, a hub's OWNER/NAME or a GGUF file.", "NAME", setting="models.local.model"
+        ),
+    ] = None
+    context_window: Annotated[
+        int | None, Flag("The model's context window.", "TOKENS", setting="models.local.context_window")
+    ] = None
     config: Annotated[Path | None, Flag("Use this in place of the project's orbit.toml.", "FILE")] = None
     python: Annotated[Path | None, Flag("Test in this interpreter, and install nothing.", "PATH")] = None
     jobs: Annotated[int, Flag("Work on this many files at once.", "N", min=1)] = 1
     only: Annotated[tuple[str, ...], Flag("Build this file and what it needs. Repeatable.", "PATH")] = ()
     keep_going: Annotated[bool, Flag("Also write the dependents of a failed file.")] = False
     max_attempts: Annotated[int | None, Flag("Rounds per file in this run.", "N", min=1)] = None
-    max_tokens: Annotated[int | None, Flag("Tokens for this run, local and cloud.", "N", min=1)] = None
-    max_cost: Annotated[float | None, Flag("What the cloud may cost in this run.", "USD", min=0)] = None
+    max_tokens: Annotated[
+        int | None, Flag("Tokens for this run, local and cloud.", "N", min=1, setting="budget.max_tokens")
+    ] = None
+    max_cost: Annotated[
+        float | None,
+        Flag("What the cloud may cost in this run.", "USD", min=0, setting="budget.max_cost_usd"),
+    ] = None
     max_time: Annotated[float | None, Flag("Then stop, with exit 4.", "SECONDS", min=0.001)] = None
     no_cloud: Annotated[
-        bool, Flag("Send nothing to a cloud model or a search engine.", spelling="--no-cloud/--cloud")
+        bool,
+        Flag(
+            "Send nothing to a cloud model or a search engine.",
+            spelling="--no-cloud/--cloud",
+            setting="budget.cloud",
+        ),
     ] = False
     failure_db: Annotated[Path | None, Flag("The memory of failures and their fixes.", "FILE")] = None
-    kb: Annotated[Path | None, Flag("A database from `orbit kb import`, for hints.", "FILE")] = None
+    kb: Annotated[
+        Path | None, Flag("A database from `orbit kb import`, for hints.", "FILE", setting="knowledge.kb")
+    ] = None
     review: Annotated[
         bool | str, Flag("Look at each built file again for edge cases, with this local model.", "[MODEL]")
     ] = False

@@ -38,14 +38,6 @@ Makers = Collection[str]
 """The names of packages and of the project whose calls declare something, as `Field(gt=0)` does."""
 
 
-def hole_source(signature: str, doc: str) -> str:
-    """A `def` with `doc` as its docstring and a hole for its body, whatever body it came with.
-
-    Raises ValueError, in words that a model can act on.
-    """
-    return function_source(function_of(signature), doc)
-
-
 def function_source(node: Function, doc: str) -> str:
     return f"{header(node)}:\n{textwrap.indent(docstring(doc), '    ')}    ...\n"
 
@@ -58,7 +50,10 @@ def header(node: Function | ast.ClassDef) -> str:
 
 
 def function_of(signature: str, makers: Makers = ()) -> Function:
-    """The declaration that `signature` begins with. `def` and the colon may be missing."""
+    """The declaration that `signature` begins with. `def` and the colon may be missing.
+
+    Raises ValueError, in words that a model can act on.
+    """
     text = textwrap.dedent(re.sub(r"(?m)^\s*```.*$", "", signature)).strip()
     text = _ONE_LINE_DECORATOR.sub(r"\1\n", text) if text.startswith("@") else text
     text = re.sub(r"^(async +)?(?=[^\W\d][\w.]*\()", r"\1def ", text)

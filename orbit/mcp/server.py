@@ -160,6 +160,8 @@ async def serve(folder: Path, options: FlagValues) -> None:
         server.add_tool(tool, description=" ".join(str(tool.__doc__).split()), structured_output=False)
     try:
         await server.run_stdio_async()
+    except* BrokenPipeError:
+        pass  # the client was killed before it had its answer
     finally:
         await tools.stop()
 

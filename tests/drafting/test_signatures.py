@@ -5,7 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orbit.drafting.signatures import hole_source
+from orbit.drafting.signatures import function_of, function_source
+
+
+def hole_source(signature, doc):
+    return function_source(function_of(signature), doc)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 import asyncio
 import threading
-from contextlib import closing
 
 import pytest
 
@@ -8,10 +7,8 @@ from orbit.core.errors import Declined, Unavailable
 from orbit.core.events import Spent
 from orbit.core.masking import MASK
 from orbit.core.records import Usage, total
-from orbit.core.settings import Settings
 from orbit.models.ledger import gateway as gateway_module
 from orbit.models.ledger import records
-from orbit.models.ledger.gateway import Gateway
 from tests.support.asking import request
 from tests.support.server import Fail, Raw, Say, ScriptedServer, in_turn
 from tests.support.wire import delta
@@ -204,14 +201,3 @@ def test_prefill_can_be_turned_off(desk, prefill):
     gateway = desk.open(models={"local": {"base_url": server.url}}, executor={"prefill": prefill})
     assert asyncio.run(gateway.model()).can_prefill is prefill
     assert bool(desk.ask("local", prefill="def f(): ").prefill) is bool(server.requests[0].prefill) is prefill
-
-
-def test_what_was_spent_before_the_state_was_open_is_carried_over(desk):
-    desk.local.answer = lambda _: Say("draft", usage=(50, 900))
-    settings = Settings(models={"local": {"base_url": desk.local.url}})
-    with closing(Gateway(settings, None, 0, 1, lambda _: None)) as early:
-        asyncio.run(early.complete(request()))
-    desk.open(budget={"max_tokens": 1000}).carry(early.entries)
-    assert records.entries(desk.db) == early.entries
-    with pytest.raises(Declined, match="950 are used"):
-        desk.ask()

@@ -254,7 +254,11 @@ def render(skeleton: Skeleton, fills: Fills, own: Collection[str], *, placeholde
     filled = [slot.id in fills for slot in skeleton.slots]
     if not any(filled):
         return rough
-    text = with_sorted_imports(rough.text, own) if all(filled) else rough.text
+    # Imports that are the interface's alone stay in its order.
+    adds_imports = any(
+        x.is_import for fill in fills.values() for each in fill.support for x in pieces(each.code)
+    )
+    text = with_sorted_imports(rough.text, own) if all(filled) and adds_imports else rough.text
     return _laid_out(rough, formatted(text, "preserve"))
 
 

@@ -6,7 +6,7 @@ import math
 import os
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import astuple, replace
@@ -26,7 +26,7 @@ from orbit.models.faults import ServerError, TimedOut
 from orbit.models.ledger import records
 from orbit.models.ledger.budget import Allowance, CallMeter
 from orbit.models.ledger.hiding import MaskedRequest
-from orbit.models.ledger.prices import ASSUMED, FREE, how_to_price
+from orbit.models.ledger.prices import FREE, how_to_price
 from orbit.models.ledger.roles import Connection, reworded, settings_for
 
 if TYPE_CHECKING:
@@ -71,13 +71,6 @@ class Gateway:
     def model_name(self) -> str | None:
         connection = self._connections.get("local")
         return connection.model.name if connection and connection.model else None
-
-    def carry(self, entries: Iterable[Entry]) -> None:
-        """Takes on what this run spent through another gateway, before its state was open."""
-        for entry in entries:
-            usd = ASSUMED.cost(entry.usage) if entry.cost_usd is None else entry.cost_usd
-            self._allowance.settle(None, entry.usage.tokens, usd)
-            self._book(entry)
 
     def lacks(self, role: Role) -> str:
         """Why this role cannot be used now; empty if it may be. It sends nothing.
