@@ -293,3 +293,25 @@ def test_call_sites_are_recorded_but_not_what_ran_only_to_word_a_failure(gate):
     assert {line for path, line in taken.called if path == "lib.py"} == {7}
     assert {line for path, line in failed.ran if path == "lib.py"} == {5}
     assert "assert a == 1" in failed.message
+
+
+def test_a_repr_by_another_name_that_only_words_a_failure_did_not_run(gate):
+    lib = "class A:\n    def __str__(self):\n        return 'a'\n    __repr__ = __str__\n"
+    tests = "import pprint\nfrom lib import A\ndef test_a(): assert [A()] == [1]\n"
+    results = gate({"lib.py": lib, "test_a.py": f"{tests}def test_b(): assert not pprint.pformat(A())\n"})
+    ran = [{line for path, line in results[f"test_a.py::test_{x}"].ran if path == "lib.py"} for x in "ab"]
+    assert ran == [set(), {2}]
+
+
+def test_code_that_looks_for_a_debugger_sees_no_tracer_and_cannot_lose_it(gate):
+    tests = """
+        import sys, lib
+        def test_a():
+            assert (before := sys.gettrace()) is None
+            sys.settrace(own := lambda *_: None)
+            assert sys.gettrace() is own
+            sys.settrace(before)
+            lib.one()
+        """
+    result = gate({"lib.py": "def one(): return 1\n", "test_a.py": tests})["test_a.py::test_a"]
+    assert result.outcome == "passed" and ("lib.py", 1) in result.ran

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 _CO_OPTIMIZED = 1  # set for functions, and not for the bodies of modules and classes
 _SPAWNED = '{"spawned":1}'
 _REPORTERS = ("_pytest.", "unittest.")
+_FORMATTERS = ("_pytest._io.", "_pytest.assertion.", "unittest.util")
+_gettrace, _settrace = sys.gettrace, sys.settrace
 
 
 class Tracer:
@@ -45,7 +47,10 @@ class Tracer:
         self._watch_imports()
         os.register_at_fork(after_in_child=lambda: setattr(self, "_scoped", False))
         threading.settrace(self._on_call)
-        sys.settrace(self._on_call)
+        self.resume()
+        # Code that looks for a debugger must behave as it does in the user's own run.
+        sys.gettrace = lambda: None if _gettrace() is self._on_call else _gettrace()
+        sys.settrace = lambda function, /: _settrace(function or self._on_call)
 
     def relative(self, filename: object) -> str | None:
         """Return the path inside the workspace, or None for a file that is elsewhere."""
@@ -69,11 +74,11 @@ class Tracer:
         self.write(f'{{"{edge}":{_quote(scope)}}}')
 
     def pause(self) -> None:
-        sys.settrace(None)
+        _settrace(None)
 
     def resume(self) -> None:
         """Trace again after a pause, or a RecursionError, for which Python drops the trace function."""
-        sys.settrace(self._on_call)
+        _settrace(self._on_call)
 
     def needs(self, scope: str) -> None:
         self._say(f'{{"needs":{_quote(scope)}}}')
@@ -118,7 +123,7 @@ class Tracer:
                 return on_line
             if code.co_name == "<module>":
                 return self._enter_module(frame, path)
-            if code.co_name == "__repr__" and str(caller.f_globals.get("__name__")).startswith(_REPORTERS):
+            if _is_for_a_report(code, caller):
                 return self._describe(frame)
             seen[call] = code
             if _is_function(code):
@@ -216,6 +221,14 @@ def trace_subprocess() -> None:
     journal = os.environ.get(JOURNAL_VARIABLE)
     if journal and os.access(journal, os.W_OK):
         Tracer(os.path.dirname(journal), journal, scoped=False).install()  # noqa: PTH120
+
+
+def _is_for_a_report(code: CodeType, caller: FrameType) -> bool:
+    """Return whether a test runner calls this to show a value. A `__repr__` may have any name."""
+    while caller.f_back and caller.f_globals.get("__name__") in ("reprlib", "pprint"):
+        caller = caller.f_back
+    module = str(caller.f_globals.get("__name__"))
+    return module.startswith(_REPORTERS if code.co_name == "__repr__" else _FORMATTERS)
 
 
 def _is_function(code: CodeType) -> bool:
