@@ -137,6 +137,8 @@ class Surroundings:
     """Whether the plan has this file for a test file. With no plan, its name decides."""
     asked: tuple[HoleId, ...] = ()
     """What a reply answers. It settles a name that could mean several definitions."""
+    deleted: tuple[str, ...] = ()
+    """What the reply says is to go, and so need not define."""
 
 
 @dataclass(frozen=True)

@@ -301,3 +301,37 @@ def test_the_open_functions_of_an_interface_are_holes_with_binding_signatures(pa
 def test_names_are_resolved_by_import(files, expected):
     index = Index(files)
     assert list(map(str, index.used_by(index.definitions(next(iter(files)))[-1]))) == expected
+
+
+@pytest.mark.parametrize(
+    ("asked", "old", "new"),
+    [
+        (
+            "twice",
+            "export function twice(n) {\n  return n * RATE;\n}",
+            "function twice(n) {\n  return n + n;\n}",
+        ),
+        ("half", "export const half = (n) => n / RATE;", "const half = (n) => n >> 1;"),
+        ("half", "export const half = (n) => n / RATE;", "async function half(n) {}"),
+    ],
+)
+@pytest.mark.parametrize("path", ["cart.js", "cart.ts"])
+def test_an_export_that_a_reply_leaves_out_is_put_back(path, asked, old, new):
+    assert edited(path, asked, new) == JS.replace(old, f"export {new}")
+
+
+def test_a_default_export_and_that_of_a_class_are_put_back_too():
+    source = "/** One. */\nexport default function one() {\n  return 1;\n}\n"
+    reply = source.replace("export default ", "").replace("1", "2")
+    assert edited("a.js", "one", reply, source=source) == source.replace("1", "2")
+    assert edited("cart.js", "Cart", "class Cart extends Basket {}") == JS.replace("Base", "Basket")
+
+
+def test_a_name_that_a_reply_exports_in_a_list_is_not_exported_twice():
+    text = edited("cart.js", "half", "const half = (n) => n >> 1;\nexport { half };")
+    assert "export const half" not in text and "export { half };" in text
+
+
+def test_an_export_that_a_reply_deletes_is_not_put_back():
+    text = edited("cart.js", "half", "// DELETE exports.half\nconst half = (n) => n / RATE;")
+    assert text == JS.replace("export const half", "const half")

@@ -19,8 +19,6 @@ class Target:
     asked_ids: Sequence[HoleId]
     around: Surroundings
     mending: bool = True
-    deleted: tuple[str, ...] = ()
-    """What the reply says is to go, and so need not define."""
 
     @cached_property
     def asked(self) -> tuple[Hole, ...]:

@@ -80,7 +80,7 @@ def _wrap(code: str, owner: str) -> str:
 def restore_names(draft: Draft, target: Target) -> Draft:
     """Give a definition that nothing asked for the name of one that was asked for and is missing."""
     asked = [hole.id.name for hole in target.asked if hole.id.name in target.declared]
-    asked = [name for name in asked if name not in target.deleted]
+    asked = [name for name in asked if name not in target.around.deleted]
     for name in dict.fromkeys([*(name.partition(".")[0] for name in asked), *asked]):
         given = dict(definitions(draft.tree))
         owner, _, new = name.rpartition(".")

@@ -92,7 +92,9 @@ def _pieces(blocks: Sequence[Block], prefill: str, target: Target) -> list[Piece
     owners = {name.rsplit(".", n)[0] for name in target.functions for n in range(1, name.count(".") + 1)}
     pieces = [Piece(block, salvage(block, owners)) for block in blocks]
     functions = [
-        hole.id for hole in target.asked if hole.kind == "function" and hole.id.name not in target.deleted
+        hole.id
+        for hole in target.asked
+        if hole.kind == "function" and hole.id.name not in target.around.deleted
     ]
     opened = prefill.partition("\n")[2]
     prefilled = [hole for hole in functions if opened and target.document.opening(hole).startswith(opened)]
@@ -151,7 +153,9 @@ def _explained(harvest: Harvest, losses: Sequence[Loss], target: Target) -> Harv
     """Say why what was asked for is not there."""
     filled = {fill.hole for fill in harvest.fills}
     unfilled = [
-        hole.id for hole in target.asked if hole.id not in filled and hole.id.name not in target.deleted
+        hole.id
+        for hole in target.asked
+        if hole.id not in filled and hole.id.name not in target.around.deleted
     ]
     usable = len(unfilled) < len(target.asked)
     broken = {hole: loss for hole in unfilled for loss in losses if _is_of(loss, hole)}

@@ -39,7 +39,8 @@ def read_reply(
         if not deleted or reply.finish not in ("stop", "unknown"):
             return _with_removals(_read(text, reply, target), document)
         has_code = re.search(r"\w", re.sub(r"```\w*", "", text))
-        harvest = _read(text, reply, replace(target, deleted=deleted)) if has_code else Harvest()
+        target = replace(target, around=replace(target.around, deleted=deleted))
+        harvest = _read(text, reply, target) if has_code else Harvest()
         return with_deletions(_with_removals(harvest, document), deleted, target)
     except RecursionError:
         return Harvest.refusal("The code is nested too deeply. Write it more simply.")

@@ -1,11 +1,11 @@
 """Takes from a reply's code a fill for each part of a source file that it rewrites, and what it adds."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
-from orbit.languages.base import ADDITIONS, Fill, Harvest, HoleId, Support
+from orbit.languages.base import ADDITIONS, Fill, Harvest, HoleId, Support, Surroundings
 from orbit.languages.parsed.base import Language, parse, text_of
 from orbit.languages.parsed.importing import bindings
 from orbit.languages.parsed.parts import Part, Parts, parts_of
@@ -46,16 +46,17 @@ def as_written(code: str, language: Language) -> tuple[str, bool]:
 
 
 class Harvester:
-    def __init__(self, slots: Slots, code: str, is_wrapped: bool, asked: Collection[HoleId]) -> None:
+    def __init__(self, slots: Slots, code: str, is_wrapped: bool, around: Surroundings) -> None:
         self._slots, self._old, self._code = slots, slots.parts, code
         self._new = parts_of(slots.path, code)
         self._is_wrapped = is_wrapped
-        self._asked = [part for part, hole in slots.holes.items() if hole in asked]
+        self._asked = [part for part, hole in slots.holes.items() if hole in around.asked]
+        self._deleted = around.deleted
         self._fills: dict[HoleId, Fill] = {}
         self._additions: dict[Support, set[str]] = {}
         """Each with the names that it defines."""
         self._taken: set[Part] = set()
-        self._dropped: list[str] = []
+        self._mends: list[str] = []
 
     def harvest(self) -> Harvest:
         old = {(x.name, x.module, x.member) for x in bindings(self._slots.text, self._slots.language)}
@@ -64,7 +65,7 @@ class Harvester:
                 self._additions[Support(each.code)] = {each.name}
         for part in self._new.top[0].children if self._is_wrapped else self._new.top:
             self._take(part, None)
-        return Harvest(tuple(self._with_support()), (), tuple(self._dropped))
+        return Harvest(tuple(self._with_support()), (), tuple(self._mends))
 
     def _take(self, part: Part, holder: Part | None) -> None:
         """`holder` is the old version of what holds the part."""
@@ -72,7 +73,7 @@ class Harvester:
         hole = self._slots.holes.get(twin) if twin else None
         if (twin or part).is_test and not hole and not self._absent(part):
             if not (twin and _squeezed(self._old.code(twin)) == _squeezed(self._new.code(part))):
-                self._dropped.append(f"dropped the test code `{part.name}`, which is the user's to change")
+                self._mends.append(f"dropped the test code `{part.name}`, which is the user's to change")
             if not any(x.is_test for x in self._slots.holes):
                 return
         if twin is None and not (part.children and any(map(self._twin, part.children))):
@@ -83,7 +84,7 @@ class Harvester:
         if twin and hole and code:
             self._fills[hole] = Fill(hole, code)
         elif twin and code and not (twin.children or twin.is_test) and code != self._old.code(twin):
-            self._dropped.append(f"dropped the new `{part.name}`, since the interface fixes it")
+            self._mends.append(f"dropped the new `{part.name}`, since the interface fixes it")
         is_whole = bool(hole and code) and self._is_complete(part, twin)
         for child in part.children:
             if not is_whole or self._twin(child, twin):
@@ -162,8 +163,24 @@ class Harvester:
             code = indented(new, part.lead, part, margin, self._slots.text)
         else:
             code = margin + comments + indented(new, part.start, part, margin, self._slots.text).lstrip()
+        code = self._exported_as(twin, part, code)
         lines, before = ([line.rstrip() for line in text.split("\n")] for text in (code, old.code(twin)))
         return old.code(twin) if lines == before else code
+
+    def _exported_as(self, twin: Part, part: Part, code: str) -> str:
+        """Put back an `export` that the reply leaves out, and neither deletes nor makes in another way."""
+        inner, language = twin.node.child_by_field_name("declaration"), self._slots.language
+        if not inner or part.node.type == twin.node.type:
+            return code
+        words = self._old.text(twin.node.start_byte, inner.start_byte)
+        name = "default" if "default" in words.split() else twin.name
+        if f"exports.{name}" in self._deleted or name in language.exported(
+            parse(language.grammar, self._code)
+        ):
+            return code
+        opening = re.escape(re.split(r"[{\n]", text_of(part.node))[0])
+        self._mends.append(f"restored the `{words.strip()}` of `{twin.name}`")
+        return re.sub(rf"(?m)^( *)(?={opening})", lambda found: found[1] + words, code, count=1)
 
     def _reheaded(self, part: Part, twin: Part) -> str:
         """Return the old class under the reply's header, if that says more than the old one."""
@@ -173,7 +190,7 @@ class Harvester:
         if words_of(header) <= words_of(old.text(twin.start, twin.body.start_byte)):
             return old.code(twin) * (twin in self._asked)
         comments, body = old.text(twin.lead, twin.start), old.text(twin.body.start_byte, twin.end)
-        return old.margin(twin.lead) + comments + header + body
+        return self._exported_as(twin, part, old.margin(twin.lead) + comments + header + body)
 
     def _absent(self, part: Part) -> HoleId | None:
         return next(

@@ -121,7 +121,7 @@ class SlottedSource(SourceFile):
         code, is_wrapped = as_written(code, self._syntax)
         if found := self._faults(code):
             return Harvest(problems=(Problem(None, self._explained(found[0])),))
-        harvest = Harvester(self._slots, code, is_wrapped, around.asked).harvest()
+        harvest = Harvester(self._slots, code, is_wrapped, around).harvest()
         if not harvest.fills and (found := faults(parse(self._syntax.grammar, code), code, self._syntax)):
             return Harvest(problems=(Problem(None, self._explained(found[0])),))
         return harvest if self.change else self._held_to_interface(harvest)
