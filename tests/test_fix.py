@@ -7,7 +7,7 @@ import pytest
 
 import orbit
 from tests.support.project import ORBIT
-from tests.support.server import MODEL
+from tests.support.server import MODEL, in_turn
 
 MONEY = "def cents(text):\n    return int(float(text) * 100)\n\n\ndef show(n):\n    return f'{n / 100:.2f}'\n"
 FIXED = "def cents(text):\n    return round(float(text) * 100)"
@@ -180,3 +180,15 @@ def test_failures_lists_those_of_a_fix(shop):
     shop.replies["shop/money.py"] = [FIXED.replace("100", "10"), FIXED]
     assert fix(shop).code == 0
     assert "shop/money.py" in {record["task"] for record in shop.orbit("failures", "--json").json["records"]}
+
+
+@pytest.mark.parametrize(("silent", "code"), [(2, 0), (3, 1)])
+def test_a_model_that_names_no_place_is_told_so_and_asked_again(shop, silent, code):
+    shop.write(
+        "tests/test_cart.py", "import shop.other\n\n\ndef test_it():\n    assert len(dir(shop.other)) > 9\n"
+    )
+    replies = [*[""] * silent, "NEED shop/other.py::near", "```\ndef near():\n    return 0\n```"]
+    shop.server.answer = in_turn(*replies)
+    fixed = fix(shop)
+    assert fixed.code == code and [seen.level for seen in fixed.requests[:3]] == ["locate"] * 3
+    assert ["named no definition" in seen.prompt for seen in fixed.requests[:2]] == [False, True]

@@ -83,6 +83,8 @@ class AnswerReader:
             notes.append(f"In your last reply, ORBIT {some(dropped)}.")
         if not (current.open_holes or offered):  # an open hole is told with its rejection
             notes += (f"Your last reply was refused. {x.message}" for x in harvest.problems if x.hole is None)
+        if focus and focus.is_edit and not (focus.names or needs or harvest.fills or current.open_holes):
+            notes.append("Your last reply named no definition.")
         if needs:
             self._emit(Step(path, f"the model needs {some(needs)}"))
         removed, users = self._removals(index, current, offered)

@@ -1,7 +1,8 @@
 """The requests of one round: gather the context, ask, store the reply, and only then read it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from orbit.controller.answers import AnswerReader, Answers, Sample
 from orbit.controller.build import Build
@@ -25,6 +26,8 @@ from orbit.verify.evidence import Finding
 
 _MOST_ALONE = 3
 """With more functions to correct, one request for all costs less than one for each."""
+_RIVAL = 0.4
+"""The least score of a function that is shown whole beside the likeliest, which has 1."""
 
 
 class WindowTooSmall(OrbitError):
@@ -108,6 +111,7 @@ class Asker:
         reopened = self._reopened(path, how)
         purpose = nearest_criteria(task.purpose, [holes[x] for x in asked]) if reopened else task.purpose
         hints = [how.guidance.users_words, *(hint.text for hint in how.guidance.hints)]
+        likely = self._likely(index, how)
         return Focus(
             index,
             path,
@@ -115,9 +119,10 @@ class Asker:
             is_edit=task.existing is not None,
             words=" ".join([purpose, *hints]),
             failures=distinct_failures(found.result for found in failures),
-            suspects=tuple(dict.fromkeys(self._suspects(index, how)))
+            suspects=tuple(dict.fromkeys(self._suspects(index, how, likely)))
             if task.existing is not None or widely
             else (),
+            rivals=[each for each, score in likely.items() if score >= _RIVAL] * (task.existing is not None),
             lookups=tuple(state.lookups(how.owner)),
             dependencies=task.dependencies,
             selectors=[x.selector for x in checks if isinstance(x, PytestCheck) and not task.is_test],
@@ -153,11 +158,24 @@ class Asker:
         names = (x.removeprefix(HEADER).rpartition(".")[0] if x.startswith(HEADER) else x for x in known)
         return how.names if how.is_follow_up or how.level == "locate" else list(names)
 
-    def _suspects(self, index: Index, how: Asking) -> Iterator[Definition]:
+    def _likely(self, index: Index, how: Asking) -> dict[Definition, float]:
+        """Return `BuildState.likely` in terms of the project as the model is to see it."""
+        standing, scores = (
+            self._state.sources.index({}),
+            self._state.likely(how.owner) if how.failures else {},
+        )
+        pairs = (
+            zip(standing.named(x.path, x.name), index.named(x.path, x.name), strict=False) for x in scores
+        )
+        shown = dict(chain(*pairs))
+        return {shown[each]: score for each, score in scores.items() if each in shown}
+
+    def _suspects(self, index: Index, how: Asking, likely: Iterable[Definition]) -> Iterator[Definition]:
         """Yield what the failing tests ran: in the plan's files by rank, and then in those that may join."""
         state = self._state
         ranked = [suspect.hole for suspect in state.suspects(how.owner, widely=True)] if how.failures else []
-        yield from (each for hole in ranked for each in index.named(hole.path, hole.name)[:1])
+        yield from (x for hole in ranked for x in index.named(hole.path, hole.name)[hole.ordinal :][:1])
+        yield from likely
         for result in (found.result for found in how.failures[:1]):
             for place in (*reversed(result.frames), *sorted(result.ran)):
                 if state.plan.may_join(place.path) and (found := index.at(*place)):

@@ -31,14 +31,14 @@ from orbit.store.edits import Edits
 from orbit.store.fills import FillStore, written_whole
 from orbit.store.links import unlinked
 from orbit.store.output import Output
-from orbit.verify.base import Check, Report, Result, Tester
+from orbit.verify.base import Check, Report, Tester
 from orbit.verify.facts import look_up
 from orbit.verify.tester import open_tester
 
 T = TypeVar("T")
 
-SuiteRuns = dict[tuple[Check, str], tuple[Result, ...]]
-"""By command, and the digest of the files that differ from `base`."""
+KnownRuns = dict[tuple[Check, str], Report]
+"""By check, and the digest of the files that differ from `base`."""
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ class BuildOptions(Flags):
     """A file to reopen, whatever its state."""
     hint: str = ""
     """The user's words for that file. They are in each of its prompts."""
-    suite_runs: SuiteRuns = field(default_factory=dict)
-    """What the project's suite has just given, so that it need not run again."""
+    known_runs: KnownRuns = field(default_factory=dict)
+    """What the project's tests have just given, so that they need not run again."""
 
     @property
     def own_paths(self) -> list[Path]:
@@ -139,7 +139,7 @@ class Workers:
         self._emit = emit
         self._testing = ThreadPoolExecutor(1, "orbit-tests")
         self._tester: Tester | None = None
-        self.suite_runs: SuiteRuns = {}
+        self.known_runs: KnownRuns = {}
 
     async def test(self, project: Project, checks: tuple[Check, ...]) -> Report:
         return await self._in_sandbox(lambda tester: tester.run(project, checks))

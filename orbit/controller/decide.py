@@ -50,6 +50,8 @@ class Triage:
         self._state = build.state
         self._most_idle = 2 * most_rounds(build.settings.ladder)
         """Rounds in a row that a gate may spend to no effect, over all the files that it sends back."""
+        self._most_located = min(build.options.max_attempts or _IDLE_ROUNDS, _IDLE_ROUNDS)
+        """With no suspect, each round starts by asking where to work."""
         self._has_rounds = has_rounds
         self._trusted = {task.proof for task in build.before.values()}
         """The proofs of earlier runs, which tell what has passed before."""
@@ -98,7 +100,7 @@ class Triage:
         return not any(test.failed for test in own) and any(test.proves and hole in test.ran for test in own)
 
     def _place_to_locate(self, owner: str, suspects: Sequence[Suspect]) -> HoleId | None:
-        """Return a hole to ask through, if coverage cannot decide and the model has not just been asked."""
+        """Return a hole to ask through, if coverage names no suspect or its suspects have not helped."""
         state = self._state
         paths = (*(x.hole.path for x in suspects[:1]), owner, *state.plan.tasks)
         holes = (HoleId(path, ADDITIONS) for path in paths if path in state.scope and state.may_open(path))
@@ -108,7 +110,7 @@ class Triage:
             return None
         has_choice = state.plan.spec.may_change or len(state.suspects(owner, widely=True)) > _FEW_SUSPECTS
         is_stuck = has_choice and self._idle[owner] >= _IDLE_ROUNDS * (self._located[owner] + 1)
-        if is_stuck or not (suspects or self._located[owner]):
+        if is_stuck or (not suspects and self._located[owner] < self._most_located):
             self._located[owner] += 1
             return place
         return None

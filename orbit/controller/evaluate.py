@@ -56,11 +56,14 @@ class Evaluator:
         return findings
 
     async def _quick(self, candidate: Candidate, checks: Collection[Check]) -> Findings:
-        if not checks:
-            return {}
-        return self._read(
-            await self._build.workers.test(self._state.project(candidate), tuple(checks)), candidate
-        )
+        """A run that the scout has made of the untouched project stands for the first of its check."""
+        workers, findings = self._build.workers, dict[Check, tuple[Finding, ...]]()
+        for check in checks:
+            if (known := workers.known_runs.pop((check, digest()), None)) and not self._changed(candidate):
+                findings[check] = self._read(known, candidate)[check]
+        if rest := tuple(check for check in checks if check not in findings):
+            findings |= self._read(await workers.test(self._state.project(candidate), rest), candidate)
+        return findings
 
     def _read(self, report: Report, candidate: Candidate) -> Findings:
         findings = interpret(report, {**self._state.sources.versions, **candidate})
@@ -276,7 +279,7 @@ class Suite:
 
     async def run(self, check: SuiteCheck, contents: Contents, *, again: bool = False) -> tuple[Result, ...]:
         """Return each test's result, and last that of the command as a whole."""
-        known, project = self._build.workers.suite_runs, self.project(contents)
+        known, project = self._build.workers.known_runs, self.project(contents)
         differing = (x for x in contents.items() if x[1] != self._in_base(x[0]))
         texts = (
             part for path, content in differing for part in (path, b"\0" if content is None else content)
@@ -285,11 +288,12 @@ class Suite:
         if again or key not in known:
             command = shlex.join(check.words)
             self._build.emit(Step(PROJECT, f"running `{command}`"))
-            results = known[key] = (await self._build.workers.test(project, (check,))).results[check]
+            known[key] = await self._build.workers.test(project, (check,))
+            results = known[key].results[check]
             self._build.emit(
                 Step(PROJECT, f"`{command}`: {tally(results)}", failure_logs(results), "verdict")
             )
-        return known[key]
+        return known[key].results[check]
 
 
 def tally(results: Iterable[Result]) -> str:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from sqlite_utils import Database
 
-from orbit.controller.build import Build, BuildOptions, Reviser, SuiteRuns, Workers, standing_plan
+from orbit.controller.build import Build, BuildOptions, KnownRuns, Reviser, Workers, standing_plan
 from orbit.controller.gamed import flag_note
 from orbit.controller.given import GivenFiles
 from orbit.controller.loop import Loop
@@ -128,13 +128,13 @@ def scout(
     emit: Emit,
     approve: Approve,
     cancel: threading.Event,
-) -> tuple[tuple[FileSpec, ...], SuiteRuns]:
+) -> tuple[tuple[FileSpec, ...], KnownRuns]:
     """Return the files for a spec that has only a `base`, and what its suite gave. Nothing is written."""
     plan = plan_of(spec, options.spec, leave_out=options.own_paths)
     environment = _environment(plan, options, settings, emit, approve)
     with closing(Workers(settings, environment, emit)) as workers, asyncio.Runner() as runner:
         clock = _Clock(runner, options.deadline, cancel, options.spec.parent)
-        return clock.run(Scout(problem, plan, workers, emit).files()), workers.suite_runs
+        return clock.run(Scout(problem, plan, workers, emit).files()), workers.known_runs
 
 
 def _environment(
@@ -246,7 +246,7 @@ class _Run:
         known = {task.path: replace(task, attempts=0) for task in runs.tasks()}
         environment = _environment(plan, options, self.settings, self.emit, self.approve)
         with closing(Workers(self.settings, environment, self.emit)) as workers:
-            workers.suite_runs |= options.suite_runs
+            workers.known_runs |= options.known_runs
             build = self._build(plan, workers, known, history := History())
             given = GivenFiles(build)
             given.check_given()

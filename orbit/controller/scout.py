@@ -6,7 +6,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orbit.controller.build import Workers
 from orbit.controller.evaluate import tally
@@ -23,7 +23,7 @@ from orbit.repo.index import Definition
 from orbit.repo.search import search
 from orbit.spec.schema import FileSpec
 from orbit.verify.base import Check, CommandCheck, PytestCheck, Result, SuiteCheck
-from orbit.verify.blame import distances, source_of_test
+from orbit.verify.blame import distances, rank_project, source_of_test
 from orbit.verify.evidence import is_node_id
 
 _MOST_FILES = 4
@@ -94,13 +94,16 @@ class Scout:
         for suite in suites:
             command = shlex.join(suite.words)
             self._emit(Step(PROJECT, f"running `{command}`"))
-            results = self._workers.suite_runs[suite, digest()] = tuple(await self._run([suite]))
+            results = await self._run([suite])
             self._emit(Step(PROJECT, f"`{command}`: {tally(results)}"))
             failures += _failed(results)
         return failures
 
     async def _run(self, checks: Sequence[Check]) -> list[Result]:
         report = await self._workers.test(self._project, tuple(checks))
+        for check in (x for x in checks if not isinstance(x, CommandCheck)):
+            known = replace(report, results={check: report.results[check]})
+            self._workers.known_runs[check, digest()] = known
         results = [result for found in report.results.values() for result in found]
         for result in results:
             if result.error.startswith("NoTests") and self._problem.tests:
@@ -130,25 +133,16 @@ class Scout:
         """Return the files to start with: by what only failing tests ran, and by words."""
         if self._named and len(self._named) == len(self._problem.files):
             return self._named
-        index, first = self._index, failures[0]
-        test = list(filter(None, [source_of_test(index, first)]))
-        ranking = search(index, "\n".join([self._problem.text, *map(index.source, test), first.message]))
-        failing, passing = (
-            Counter(x for result in group for x in result.ran) for group in (failures, passes)
+        first, text, scores = failures[0], self._problem.text, Counter[str]()
+        is_traced = _is_pytests(first.id) and any(self._may_change(x.path) for x in first.ran)
+        if is_traced:
+            for each, score in rank_project(self._index, text, failures, passes, self._may_change).items():
+                scores.setdefault(each.path, math.ceil(100 * score))
+        else:
+            scores = self._untraced(failures)
+        framed = dict.fromkeys(
+            x.path for each in failures for x in each.frames[-1 if is_traced else -2 :][::-1]
         )
-        scores = Counter[str]()
-        for place, times in failing.items():
-            ochiai = times / math.sqrt(len(failures) * (times + passing[place]))
-            scores[place.path] = max(scores[place.path], round(100 * ochiai))
-        for rank, path in enumerate(ranking.files[:10]):
-            scores[path] += 60 // (rank + 1) if path in scores or not failing else 0
-        for failure in failures:
-            scores.update({path: 1 for path in failure.used if not failing})
-        for (path, _), distance in (
-            () if _is_pytests(first.id) else distances(index, first, ranking.files[:10]).items()
-        ):
-            scores[path] = max(scores[path], 120 // distance)
-        framed = dict.fromkeys(x.path for failure in failures for x in failure.frames[::-1][:2])
         for path in (*list(filter(self._may_change, framed))[:_MOST_FILES], *self._lacking(first)):
             scores[path] += 100
         paths = [path for path, score in scores.most_common() if score and self._may_change(path)]
@@ -158,12 +152,27 @@ class Scout:
             )
         return paths[:_MOST_FILES]
 
+    def _untraced(self, failures: Sequence[Result]) -> Counter[str]:
+        """Score files by words, by a whole command's coverage, and by the references from the test."""
+        index, first = self._index, failures[0]
+        test = filter(None, [source_of_test(index, first)])
+        named = search(index, "\n".join([self._problem.text, *map(index.source, test), first.message])).files
+        ran = {x.path: 100 for failure in failures for x in sorted(failure.ran) if self._may_change(x.path)}
+        scores = Counter(ran or {path: 1 for failure in failures for path in sorted(failure.used)})
+        for rank, path in enumerate(named[:10]):
+            scores[path] += 60 // (rank + 1) if path in ran or not ran else 0
+        for (path, _), distance in distances(index, first, named[:10]).items():
+            scores[path] = max(scores[path], 120 // distance)
+        return scores
+
     def _lacking(self, failure: Result) -> list[str]:
         """Return the file of the module or the class in which a test finds no such name."""
         found = re.search(r"from '([\w.]+)'|'([\w.]+)'(?: object)? has no attribute", failure.error)
-        name = "".join(found.groups("")) if found else ""
+        if not found:
+            return []
+        name = "".join(found.groups(""))
         modules = [path for path, module in self._plan.modules.items() if module == name]
-        return modules or [each.path for each in self._index.lookup(name)[:1] if name]
+        return modules or [each.path for each in self._index.lookup(name)[:1]]
 
     def _with_new_test(self) -> tuple[FileSpec, ...]:
         """Return the likeliest files for the text, and a test of it that the model is to write first."""

@@ -16,10 +16,11 @@ from orbit.executor.prompts import Feedback
 from orbit.languages.base import Fill, Fills, HoleId
 from orbit.languages.testfiles import is_test_name
 from orbit.planner.plan import Plan
+from orbit.repo.index import Definition
 from orbit.sandbox.runner.layout import covers
 from orbit.sandbox.workspace import Project
 from orbit.verify.base import Check, CommandCheck, PytestCheck, SuiteCheck
-from orbit.verify.blame import Suspect, distances, rank
+from orbit.verify.blame import Suspect, by_words, distances, rank, rank_project
 from orbit.verify.evidence import Baseline, Finding, Findings, FindingsIndex, distinct
 
 PROJECT = ""
@@ -86,6 +87,7 @@ class BuildState:
         self._watched, self._reviews = dict[Check, None](), dict[str, tuple[Check, ...]]()
         self._required = defaultdict[str, frozenset[HoleId]](frozenset)
         self._applied, self._unrun_lines = dict[str, frozenset[HoleId]](), dict[str, list[int]]()
+        self._by_words: dict[tuple[Suspect, ...], list[Suspect]] = {}
 
         self.findings: Final[Findings] = self._findings
         self.failing: Final[Collection[Check]] = self._findings.failing
@@ -476,4 +478,21 @@ class BuildState:
         if failures[0].result.measured is not None:
             words |= {*re.findall(r"\w+", errors)}
             near = distances(self.sources.index({}), failures[0].result, paths)
-        return rank(failures, passes, sizes, owner, words, near)
+        suspects = rank(failures, passes, sizes, owner, words, near)
+        if not (suspects and self._is_open_search(failures)):
+            return suspects
+        if (key := tuple(suspects)) not in self._by_words:
+            self._by_words[key] = by_words(self.sources.index({}), self.plan.spec.files[0].purpose, suspects)
+        return self._by_words[key]
+
+    def likely(self, owner: str) -> Mapping[Definition, float]:
+        """Score the functions that a gate's failures ran, also in the files that may join."""
+        if not self._is_open_search(failures := self.failures(owner)):
+            return {}
+        passes = (found.result for found in distinct(self.findings) if found.proves)
+        index, text = self.sources.index({}), self.plan.spec.files[0].purpose
+        return rank_project(index, text, [found.result for found in failures], passes, self.may_open)
+
+    def _is_open_search(self, failures: Sequence[Finding]) -> bool:
+        """Whether nobody has said which files to change, and each test has a trace of its own."""
+        return bool(self.plan.spec.may_change and failures) and failures[0].result.measured is None

@@ -21,6 +21,7 @@ from orbit.verify.blame import source_of_test
 MOST_FAILURES = 3
 _MOST_TESTS = 3
 _MOST_SUSPECTS = 3
+_MOST_RIVALS, _RIVAL_LINES = 12, 400
 _MOST_CALLERS = 4
 _TELLING_WORDS = 15
 _SMALL = 40
@@ -42,6 +43,8 @@ class Focus:
     failures: Sequence[Result] = ()
     suspects: Sequence[Definition] = ()
     """What else may have caused them, the likeliest first."""
+    rivals: Sequence[Definition] = ()
+    """Those that are nearly as likely as any."""
     lookups: Sequence[str] = ()
     """What the model has said that it needs."""
     dependencies: Sequence[str] = ()
@@ -67,6 +70,7 @@ def excerpts(focus: Focus) -> Iterator[Excerpt]:
         choose.types(),
         choose.callees(),
         choose.named_in_task(),
+        choose.rivals(),
         choose.suspects(),
         choose.failing_tests(slice(1, MOST_FAILURES)),
         choose.files_used(),
@@ -235,6 +239,14 @@ class _Chooser:
             is_small = (each.symbol.kind == "variable" or not self._focus.names) and _length(each) <= _SMALL
             is_small &= self._focus.is_edit or each.symbol.kind == "variable"
             yield Excerpt(each, Form.FULL if is_small else Form.OUTLINE)
+
+    def rivals(self) -> Iterator[Excerpt]:
+        """Where the evidence does not decide, the model has to, so it sees each candidate whole."""
+        room = _RIVAL_LINES
+        for each in islice((x for x in self._focus.rivals if x not in self._asked), _MOST_RIVALS):
+            if _length(each) <= room:
+                room -= _length(each)
+                yield Excerpt(each, Form.FULL, wanted=True)
 
     def suspects(self) -> Iterator[Excerpt]:
         others = (each for each in self._focus.suspects if each not in self._asked)

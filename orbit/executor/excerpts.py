@@ -42,7 +42,7 @@ class Excerpt:
     required: bool = False
     """No prompt is sent without it."""
     wanted: bool = False
-    """The model asked for it, so it may take more than the context's share."""
+    """The model asked for it or must choose among such, so it may take more than the context's share."""
     is_narrow: bool = False
     """Of a run of assertions, only the one at `line` and the two before it are shown."""
 

@@ -4,7 +4,7 @@ import math
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TypeVar
@@ -20,6 +20,8 @@ _FILES_READ = 30
 """The definitions of this many files, the best by the other evidence, are ranked one by one."""
 _TITLE = 3
 """A word of the first line counts as this many."""
+_NAMED = 0.3
+"""Among functions that ran, a name says little: a report names what it calls, and seldom the culprit."""
 _LONGEST_QUERY = 20_000
 _NAME = re.compile(r"[^\W\d]\w*")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
@@ -51,6 +53,18 @@ def search(index: Index, text: str) -> Ranking:
     return Ranking(_best(files), _best(definitions), [*framed, *in_code])
 
 
+def relevance(index: Index, texts: Sequence[str], among: Collection[Definition]) -> dict[Definition, float]:
+    """Return how much the texts speak of each definition, from 0 to about 3. Each text counts alike."""
+    queries, scores = [Query(index, text) for text in texts if text], dict.fromkeys(among, 0.0)
+    for query in queries:
+        files, words = _scaled(_weighed(query.evidence)), _scaled(query.matches(among))
+        named, framed = _scaled(query.named), _scaled(query.frames)
+        for x in among:
+            said = words.get(x, 0) + files.get(x.path, 0) + framed.get(x, 0) + _NAMED * named.get(x, 0)
+            scores[x] += said / len(queries)
+    return scores
+
+
 class Query:
     """The evidence that one text gives for each file and definition."""
 
@@ -73,12 +87,11 @@ class Query:
     @cached_property
     def by_definition(self) -> dict[Definition, float]:
         """How well the words match each definition of the likeliest files."""
-        index, files = self._index, _best(_weighed(self._of_whole_files))[:_FILES_READ]
-        texts = {
-            each: f"{each.name} " * 3 + _own_text(index, each)
-            for path in files
-            for each in index.definitions(path)
-        }
+        files = _best(_weighed(self._of_whole_files))[:_FILES_READ]
+        return self.matches(each for path in files for each in self._index.definitions(path))
+
+    def matches(self, definitions: Iterable[Definition]) -> dict[Definition, float]:
+        texts = {each: f"{each.name} " * 3 + _own_text(self._index, each) for each in definitions}
         return self._bm25(texts, self._rarity)
 
     @cached_property
@@ -174,7 +187,7 @@ def _own_text(index: Index, definition: Definition) -> str:
     return index.source(definition)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16384)
 def _terms(text: str) -> Counter[str]:
     """Count each name, and each word that a name is made of."""
     terms = Counter[str]()

@@ -50,13 +50,13 @@ def fix(
         arguments = arguments if arguments.shared_memory else replace(arguments, failure_db=memory)
         settings = arguments.allowed(spec, context.approve, tracked_question(home))
         chosen = builds.options_of(arguments, settings)
-        found, suite_runs = scout(
+        found, known_runs = scout(
             problem, spec, chosen, settings, context.emit, context.approve, context.cancel
         )
         fields = spec.model_copy(update={"files": found}).model_dump(mode="json", exclude_defaults=True)
         source.parent.mkdir(exist_ok=True)
         source.write_text(json.dumps(fields, indent=2, ensure_ascii=False) + "\n", "utf-8")
-        summary = builds.run(context, arguments, suite_runs=suite_runs, deadline=chosen.deadline)
+        summary = builds.run(context, arguments, known_runs=known_runs, deadline=chosen.deadline)
     return summary if in_place else replace(summary, out=base)
 
 

@@ -9,15 +9,17 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Generic, TypeVar
 
 from orbit.core.testid import TestId
 from orbit.languages.base import HoleId
 from orbit.languages.testfiles import is_for_tests
 from orbit.repo.index import Definition, Index
-from orbit.verify.base import Result
-from orbit.verify.evidence import Finding
+from orbit.repo.search import relevance
+from orbit.verify.base import Place, Result
+from orbit.verify.evidence import Finding, Spot
 
 T = TypeVar("T", bound=Hashable)
 
@@ -36,6 +38,8 @@ _IN_TASK = 0.2
 _REACHED = 1.0
 _OWN_GATE = 0.1
 _SIZE = 0.04
+_UNSAID = 0.3
+"""What a function counts for, beside its `relevance`, if nothing speaks of it."""
 
 _FURTHEST = 4
 
@@ -106,7 +110,58 @@ def rank(
             hole, max(alone, several.get(hole, 0)) * (1 + clues) * sizes[hole] ** _SIZE, tuple(group)
         )
 
-    return sorted((suspect(*item) for item in explained.items()), key=lambda each: (-each.score, each.hole))
+    return sorted((suspect(*item) for item in explained.items()), key=_best_first)
+
+
+def rank_project(
+    index: Index,
+    text: str,
+    failures: Sequence[Result],
+    passes: Iterable[Result],
+    may_change: Callable[[str], bool],
+) -> dict[Definition, float]:
+    """Score the functions that these failures ran, in any file. The likeliest is first, and has 1."""
+    found: dict[HoleId, Definition] = {}
+
+    @cache
+    def spots(place: Place) -> tuple[Spot, ...]:
+        if not (each := may_change(place.path) and index.at(*place)):
+            return ()
+        hole = HoleId(each.path, each.name, index.named(each.path, each.name).index(each))
+        found[hole] = each
+        return ((hole, place.line),)
+
+    def holes(places: Iterable[Place]) -> frozenset[HoleId]:
+        return frozenset(hole for place in places for hole, _ in spots(place))
+
+    def finding(result: Result) -> Finding:
+        frames = tuple(filter(None, (holes([frame]) for frame in result.frames)))
+        passed = frozenset(spot for place in result.ran | result.called for spot in spots(place))
+        return Finding(result, holes(result.ran), frames=frames, spots=passed)
+
+    failing = list(map(finding, failures))
+    sizes = {hole: len(index.source(each)) for hole, each in found.items()}
+    if not sizes:
+        return {}
+    suspects = rank(failing, list(map(finding, passes)), sizes, "")
+    scores = {found[x.hole]: x.score for x in by_words(index, text, suspects)}
+    best = max(scores.values())
+    return {each: score / best for each, score in scores.items()}
+
+
+def by_words(index: Index, text: str, suspects: Sequence[Suspect]) -> list[Suspect]:
+    """Rank suspects again, by how much a report and the failing test speak of each."""
+    alike = {x.hole: index.named(x.hole.path, x.hole.name)[x.hole.ordinal :][:1] for x in suspects}
+    failure = suspects[0].failures[0].result
+    test = source_of_test(index, failure)
+    told = "\n".join([failure.id, index.source(test) if test else "", failure.message])
+    said = relevance(index, [text, told], [each for found in alike.values() for each in found])
+    weights = {hole: _UNSAID + sum(said[each] for each in found) for hole, found in alike.items()}
+    return sorted((replace(x, score=x.score * weights[x.hole]) for x in suspects), key=_best_first)
+
+
+def _best_first(suspect: Suspect) -> tuple[float, HoleId]:
+    return -suspect.score, suspect.hole
 
 
 def cover(suspects: Iterable[Suspect]) -> list[Suspect]:
