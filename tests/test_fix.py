@@ -192,3 +192,49 @@ def test_a_model_that_names_no_place_is_told_so_and_asked_again(shop, silent, co
     fixed = fix(shop)
     assert fixed.code == code and [seen.level for seen in fixed.requests[:3]] == ["locate"] * 3
     assert ["named no definition" in seen.prompt for seen in fixed.requests[:2]] == [False, True]
+
+
+TAX = "def tax(n):\n    return n // 5"
+
+
+@pytest.mark.parametrize(
+    ("module", "first"),
+    [("shop.tax", ""), ("shop.money", "from shop.tax import tax\n")],
+    ids=["the test imports it", "the reply imports it"],
+)
+def test_a_new_file_joins_when_the_model_names_it(shop, module, first):
+    shop.write(
+        "tests/test_cart.py", f"def test_it():\n    from {module} import tax\n    assert tax(10) == 2\n"
+    )
+    asking = f"```\n{first}# NEED shop/tax.py::tax\n```"
+    shop.server.answer = lambda seen: f"```\n{TAX}\n```" if seen.task == "shop/tax.py" else asking
+    fixed = fix(shop, "--json", "--max-attempts=3")
+    assert fixed.code == 0 and shop.read("shop/tax.py") == f"{TAX}\n" and len(fixed.requests) <= 3
+    assert "tax(10) == 2" in next(x.prompt for x in fixed.requests if x.task == "shop/tax.py")
+    assert shop.orbit("rollback").code == 0 and not (shop.folder / "shop/tax.py").exists()
+
+
+def test_a_file_that_nothing_uses_or_that_is_not_beside_the_source_is_not_made(shop):
+    paths = "shop/unused.py", "../cents.py", "new/cents.py", "tests/cents.py"
+    shop.replies["shop/money.py"] = [
+        "def cents(text):\n    return 0\n" + "".join(f"# NEED {x}::f\n" for x in paths),
+        FIXED,
+    ]
+    fixed = fix(shop, "--json")
+    assert fixed.states == {"shop/money.py": "built"} and {x.task for x in fixed.requests}.isdisjoint(paths)
+
+
+def test_the_report_decides_between_functions_that_ran_alike_and_the_close_ones_are_shown_whole(shop):
+    filler = "".join(f"    n += {n} - {n}\n" for n in range(60))
+    steps = "rounding", "discount", "shipping", "wrapping", "insurance", "customs"
+    for name in steps:
+        shop.write(f"shop/{name}.py", f"def apply(n):\n{filler}    return n  # after {name}\n")
+    shop.write("shop/__init__.py", f"from shop import {', '.join(steps)}\n\nSTEPS = {', '.join(steps)}\n")
+    test = "from shop import STEPS\n\n\ndef test_it():\n    assert sum(x.apply(1) for x in STEPS) == 5\n"
+    shop.write("tests/test_cart.py", test)
+    shop.server.answer = in_turn("")
+    first = fix(
+        shop, "The wrapping or the shipping is wrong", "--test=tests/test_cart.py", "--max-attempts=1"
+    ).requests[0]
+    assert first.task in ("shop/shipping.py", "shop/wrapping.py")
+    assert all(f"# after {name}" in first.prompt for name in steps) and "def far" not in first.prompt

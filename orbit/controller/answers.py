@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import PurePosixPath
 
 from orbit.controller.build import Build
 from orbit.controller.sources import Version, generated, old_text
@@ -12,6 +14,7 @@ from orbit.core.testid import TestId
 from orbit.core.text import some
 from orbit.executor.context import Focus
 from orbit.executor.excerpts import Shown
+from orbit.executor.packing import words_of
 from orbit.executor.prompts import Feedback
 from orbit.executor.reading.directives import Ambiguous, split_needs, written_out
 from orbit.executor.reading.reader import read_reply
@@ -74,7 +77,7 @@ class AnswerReader:
         offered, guessed = _sorted_out(harvest.fills, current, stored.asked, seen)
         lookups = [*needs, *(f"{path}::{hole.name}" for hole in guessed)]
         fresh = self._state.look_up(owner, lookups)
-        opened, notes = opened_by(self._state.may_open, index, path, lookups)
+        opened, notes = opened_by(partial(self._may_open, owner, text), index, path, lookups)
         if guessed:
             names = some(f"`{hole.name}`" for hole in guessed)
             notes.append(f"Your version of {names} was not used, as you had not seen it whole.")
@@ -94,8 +97,9 @@ class AnswerReader:
             {x.rpartition("::")[2] for x in focus.lookups} >= {x.name for x in again} if focus else False
         )
         is_elsewhere = any(x.path != path and (self._state.plan.base or x.name == WHOLE) for x in waiting)
-        if again and not (current.open_holes or is_chosen) and is_elsewhere:
-            again, waiting = [], [*waiting, *again]  # it may have meant that the fault lies there
+        is_new = any(hole.path not in index for hole in waiting)
+        if is_new or (is_elsewhere and not (current.open_holes or is_chosen)):
+            again, waiting = [], [*waiting, *again]  # the fault may lie there, or the code here needs that
         unsettled = {hole.path for hole in (*waiting, *proposal.waiting)} - {path}
         names_of = {**{x: version.names for x, version in others.items()}, **dict.fromkeys(unsettled)}
         optional = (
@@ -110,6 +114,12 @@ class AnswerReader:
             fills[fill.hole] = _added_to(standing, fill, ())
         queue = (*again, *proposal.waiting, *waiting)
         self._state.propose(owner, Proposal(fills, tuple(dict.fromkeys(queue)), tuple(notes)))
+
+    def _may_open(self, owner: str, code: str, path: str) -> bool:
+        """A model may make a path up, so a new file needs code or a failure that names it."""
+        errors = (failure.result.error for failure in self._state.failures(owner))
+        is_named = PurePosixPath(path).stem in words_of(code, *errors)
+        return self._state.may_open(path) or (is_named and self._state.plan.may_add(path))
 
     @staticmethod
     def _again(stored: StoredReply, focus: Focus | None, offered: Fills) -> list[HoleId]:
@@ -245,7 +255,7 @@ def opened_by(
             opened += [HoleId(each.path, each.name) for each in found if may_open(each.path)]
         elif written.name and may_open(written.source):
             opened.append(HoleId(written.source, ".".join(written.parts)))
-        elif paths := index.files_called(name):
+        elif paths := index.files_called(name) or [name] * may_open(name):
             opened += [HoleId(path, WHOLE) for path in paths[:1] if may_open(path)]
         else:
             notes.append(f"The project does not define `{name}`.")

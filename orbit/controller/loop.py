@@ -194,12 +194,14 @@ class Loop:
 
         async def judge(asked: Collection[HoleId], answers: Answers) -> None:
             nonlocal progressed
-            proposal = state.proposal(owner).fills
+            proposal, path = state.proposal(owner).fills, next(iter(asked)).path
+            if path != owner and state.plan.spec.may_change and state.plan.tasks[path].existing is None:
+                await self._search.fill_open_holes(path)  # of a new file that has just joined
             self._latest[owner] |= {x: fill for x, fill in proposal.items() if state.may_open(x.path)}
             least = [fill for fill in proposal.values() if fill.hole in asked]
             while await self._reuse(owner, [least, [*proposal.values()], [*self._latest[owner].values()]]):
                 progressed = True
-            await self._pruning.try_without(next(iter(asked)).path, answers.fills)
+            await self._pruning.try_without(path, answers.fills)
 
         try:
             await (

@@ -1,6 +1,7 @@
 """The plan: one task for each file, what ties them together, and the order in which they are built."""
 
 import os
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -102,8 +103,18 @@ class Plan:
 
     def may_join(self, path: str) -> bool:
         """Whether a source file of `base` that is no task yet may become one. No test or its settings may."""
-        is_own = path in self.given and is_source(path) and not (is_for_tests(path) or is_for_tools(path))
-        return is_own and self.is_open(path)
+        return path in self.given and self._is_open_source(path)
+
+    def may_add(self, path: str) -> bool:
+        """Whether a new source file may become a task. It must lie beside one that may change."""
+        folder = posixpath.dirname(path)
+        beside = (x for x in (*self.tasks, *self.given) if posixpath.dirname(x) == folder)
+        is_free = self.base is not None and path not in self.tasks and not os.path.lexists(self.base / path)
+        is_plain = re.fullmatch(r"[\w/-]+\.\w+", path) is not None and path[0] != "/"
+        return is_plain and is_free and self._is_open_source(path) and any(map(self._is_open_source, beside))
+
+    def _is_open_source(self, path: str) -> bool:
+        return is_source(path) and not (is_for_tests(path) or is_for_tools(path)) and self.is_open(path)
 
     def is_open(self, path: str) -> bool:
         return any(covers(pattern, path) or fnmatch(path, pattern) for pattern in self.spec.may_change)

@@ -113,6 +113,8 @@ def _lack(piece: Piece, hole: Hole, target: Target) -> int | None:
     """How far a block is from filling a hole: 0 if it seems to, None if it has nothing for it."""
     if hole.kind != "module":
         written = piece.defined.get(hole.id.name.rpartition(".")[2])
+        if written is None and target.document.change and hole.id not in target.document.originals:
+            return 2 if hole.id.name in _imported(piece.tree) else None  # a file may pass a name on
         return None if written is None else int(not written)
     if any(map(piece.defined.get, target.exports)):
         return 0
