@@ -238,3 +238,25 @@ def test_the_report_decides_between_functions_that_ran_alike_and_the_close_ones_
     ).requests[0]
     assert first.task in ("shop/shipping.py", "shop/wrapping.py")
     assert all(f"# after {name}" in first.prompt for name in steps) and "def far" not in first.prompt
+
+
+def test_a_slow_suite_runs_only_before_and_after_the_change_and_shows_its_progress(shop, monkeypatch):
+    monkeypatch.setattr("orbit.controller.state.SLOW_SUITE_S", 0)
+    monkeypatch.setattr("orbit.verify.runs.PROGRESS_S", 0.1)
+    shop.write(
+        "shop/money.py",
+        MONEY.replace("    return int", "    if not text:\n        raise KeyError\n    return int"),
+    )
+    more = "def test_one():\n    assert total(['1']) == 100\n\n\n"
+    more += "def test_more():\n    assert total(['0.57']) == 57\n"
+    shop.write("tests/test_cart.py", f"{FAILING}\n\n{more}")
+    shop.write("tests/test_slow.py", "import time\n\n\ndef test_slow():\n    time.sleep(0.3)\n")
+    breaks, half = (
+        f"def cents(text):\n    return int(float(text) * 100{x})" for x in (" + 1", " + (text == '0.29')")
+    )
+    shop.replies["shop/money.py"] = [breaks, half, FIXED]
+    events = []
+    result = orbit.fix(folder=shop.folder, base_url=shop.server.url, model=MODEL, on_event=events.append)
+    said = [getattr(event, "text", "") for event in events]
+    assert result.ok and "round(" in result.diff and said.count("running `pytest`") == 2
+    assert any("tests so far" in text for text in said)

@@ -14,6 +14,7 @@ from orbit.controller.build import Build
 from orbit.controller.sources import Candidate
 from orbit.controller.state import PROJECT
 from orbit.core.events import Step
+from orbit.core.testid import TestId
 from orbit.core.text import digest
 from orbit.languages.base import HoleId
 from orbit.planner.packaging import README, pyproject_for, readme_for
@@ -88,15 +89,19 @@ class Evaluator:
         state = self._state
         failing = [test for test in _failing_tests(findings) if is_node_id(test.result.id)]
         before = [result for check in state.suite for result in state.baseline.runs.get(check, ())]
-        is_quick = before and sum(x.seconds for x in before if x.is_whole_command) < _QUICK_SUITE_S
+        is_quick = before and state.suite_seconds < _QUICK_SUITE_S
         failed = {result.id for result in before if result.outcome == "failed"}
         is_news = any(test.result.id not in failed or not self._changed(candidate) for test in doubtful)
         is_due = is_quick or is_news or any(x.result.id in self._order_dependent for x in failing)
         if not (failing and is_due and state.can_run_suite(candidate) and self._leaves_tests_out(findings)):
             return findings
         contents, judged = self._suite.after(candidate), {}
-        suites = [check for check in state.suite if not isinstance(check, InstallCheck)]
-        results = {x.id: x for check in suites for x in await self._suite.run(check, contents)}
+        if state.has_slow_suite and self._changed(candidate):  # the tests' own files stand for it
+            files = {PytestCheck(TestId(x.result.id).source, named=False): None for x in failing}
+            results = {x.result.id: x.result for x in distinct(await self._quick(candidate, files))}
+        else:
+            suites = [check for check in state.suite if not isinstance(check, InstallCheck)]
+            results = {x.id: x for check in suites for x in await self._suite.run(check, contents)}
         for test in failing:
             name, result = test.result.id, results.get(test.result.id)
             if result and result.outcome != "skipped" and _exception(result) != _exception(test.result):

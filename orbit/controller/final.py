@@ -109,7 +109,7 @@ async def note_removed_lines(build: Build) -> None:
     own: list[Check] = [
         check for check in state.gates(traced) if not isinstance(check, ModuleCheck) or check.doctests
     ]
-    for checks in (own, state.suite):
+    for checks in (own, state.watched if state.has_slow_suite else state.suite):
         if checks and (files := tuple(path for path in traced if left[path])):
             project = replace(suite.project(suite.before()), line_files=files, durations={})
             ran = (await build.workers.test(project, tuple(checks))).lines

@@ -31,6 +31,8 @@ _MOST_FILES = 4
 _MOST_TRACED = 5
 """The files of failing tests that are traced. Their passing tests clear the code that they run."""
 _FEW_WORDS = 5
+_MANY_FILES = 500
+"""Indexing so many takes seconds, the first time."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ class Scout:
         text, failures = self._problem.text, await self._failures()
         is_told = self._problem.tests or self._problem.checks
         results = await self._traced(failures)
+        if (text or failures) and len(self._plan.given) > _MANY_FILES:
+            self._emit(Step(PROJECT, f"searching {len(self._plan.given):,} files"))
         if text and not is_told:
             failures = list(self._related(failures, results))
         if not (failures or text):

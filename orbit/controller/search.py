@@ -250,7 +250,8 @@ def stages(state: BuildState, changed: Collection[HoleId], *, with_suite: bool) 
     """Return the checks to run, in turn. A change that fails one stage needs no later one."""
     checks: list[Check] = [x for x in _affected(state, set(changed)) if not isinstance(x, SuiteCheck)]
     failing = [test for test in distinct(state.findings, state.suite) if test.failed]
-    suite: list[Check] = list(state.suite) if with_suite and (failing or state.plan.base) else []
+    is_due = failing or (state.plan.base and not state.has_slow_suite)
+    suite: list[Check] = list(state.suite) if with_suite and is_due else []
     traced = {test.result.id for test in distinct(state.findings, checks) if test.failed}
     first, second = checks, list[Check]()
     if state.plan.base:

@@ -26,6 +26,7 @@ from orbit.verify.evidence import Baseline, Finding, Findings, FindingsIndex, di
 PROJECT = ""
 """The owner of the project-wide tests, where a file's gate has the file's path."""
 
+SLOW_SUITE_S = 60
 MOST_LOOKUPS = 16
 """The names that a model may `NEED` for one gate in a run."""
 
@@ -306,6 +307,17 @@ class BuildState:
         """The project's test commands, but for those that this run has as a file's `check`."""
         commands = self.plan.suite if self.is_whole else ()
         return tuple(check for check in commands if self.scope.isdisjoint(self._checked_by[check.words]))
+
+    @property
+    def suite_seconds(self) -> float:
+        """How long the suite took before the change; 0 if it did not run."""
+        before = (result for check in self.suite for result in self.baseline.runs.get(check, ()))
+        return sum(result.seconds for result in before if result.is_whole_command)
+
+    @property
+    def has_slow_suite(self) -> bool:
+        """Such a suite runs before and after the change, and again only if that last run fails."""
+        return self.suite_seconds > SLOW_SUITE_S
 
     @cached_property
     def _checked_by(self) -> defaultdict[tuple[str, ...], set[str]]:

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 from orbit.core.errors import Interrupted, Unavailable
-from orbit.core.events import Emit, Notice
+from orbit.core.events import Emit, Notice, Step
 from orbit.core.settings import SandboxSettings
 from orbit.core.text import decode
 from orbit.environment.selection import Environment
@@ -37,6 +37,8 @@ from orbit.verify.journal import Frame, Journal, Raised, Verdict
 _SERVER_START_S = 120
 
 OUTPUT_MB = 16
+PROGRESS_S = 30
+"""How often a long run says how far it is."""
 _POLL_S = 0.01
 _STOP_S = 2.0
 _AFTER_HOLE_S = 2.0
@@ -159,9 +161,10 @@ class TimeLimit:
     """Each program that a test starts has the `seconds` anew, until the test has taken this long."""
 
 
-def watch(sandbox: Sandbox, journal: Journal, output: BinaryIO, allowed: TimeLimit) -> Ending:
+def watch(sandbox: Sandbox, journal: Journal, output: BinaryIO, allowed: TimeLimit, emit: Emit) -> Ending:
     sandbox.send(layout.RUN)
-    steps, spawned, spent, began, decided = 0, 0, 0.0, time.monotonic(), time.monotonic()
+    steps, spawned, spent, reports = 0, 0, 0.0, 1
+    start = began = decided = time.monotonic()
     while (ended := sandbox.wait(_POLL_S)) is None:
         before = journal.running
         journal.read()
@@ -172,6 +175,9 @@ def watch(sandbox: Sandbox, journal: Journal, output: BinaryIO, allowed: TimeLim
             journal.revoke(culprit)
             return ending
         now, printed = time.monotonic(), os.fstat(output.fileno()).st_size
+        if now - start > reports * PROGRESS_S:
+            reports, tests = reports + 1, f": {len(journal.started):,} tests so far" * bool(journal.started)
+            emit(Step("", f"still testing after {now - start:.0f} s{tests}"))
         progress = {"test": journal.steps, "job": 0, "silence": printed + len(journal.started)}[allowed.per]
         if progress != steps:
             steps, spent, began, decided = progress, 0, now, now
@@ -304,7 +310,7 @@ class Runs:
             create(folder.box / layout.JOB).write(json.dumps(job).encode())
             journal = Journal(create(folder.work / HITS_FILE))
             output, stack = create(folder.box / layout.OUTPUT), create(folder.box / layout.STACK)
-            ending = watch(sandbox, journal, output, limit)
+            ending = watch(sandbox, journal, output, limit, self._emit)
             if self.is_closed:
                 raise Interrupted
             self.lines |= journal.lines
