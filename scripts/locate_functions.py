@@ -96,9 +96,9 @@ def first_request(folder: Path, text: str, tests: list[str], python: Path) -> tu
     with ScriptedServer(answer, "llama", window=16384) as server:
         flags = ["--base-url", server.url, "--model", MODEL, "--no-cloud", "--python", str(python)]
         command = [sys.executable, "-m", "orbit", "fix", "--issue=-", *(f"--test={x}" for x in tests), *flags]
-        pipe = subprocess.PIPE
+        pipe, variables = subprocess.PIPE, {**os.environ, "ORBIT_SANDBOX_TIMEOUT_S": "60"}  # for busy cores
         with subprocess.Popen(
-            command, cwd=folder, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, text=True
+            command, cwd=folder, env=variables, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, text=True
         ) as fix:
             log, _ = fix.communicate(text[:LONGEST_TEXT])
     return "".join(seen.prompt for seen in server.requests[:1]), log

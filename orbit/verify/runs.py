@@ -159,6 +159,8 @@ class TimeLimit:
     """A suite may take any time, as long as it goes on printing or starting tests."""
     most: float = 0
     """Each program that a test starts has the `seconds` anew, until the test has taken this long."""
+    loading: float = 0
+    """The seconds that an import gets besides."""
 
 
 def watch(sandbox: Sandbox, journal: Journal, output: BinaryIO, allowed: TimeLimit, emit: Emit) -> Ending:
@@ -187,6 +189,8 @@ def watch(sandbox: Sandbox, journal: Journal, output: BinaryIO, allowed: TimeLim
             decided = now
         is_between_tests = allowed.per == "test" and not journal.in_scope
         limit = max(allowed.seconds, _START_S) if is_between_tests else allowed.seconds
+        is_loading = not journal.running.startswith("test:") or journal.running.endswith("::import")
+        limit += allowed.loading * is_loading
         if now - began - spent > limit or now - decided > _AFTER_HOLE_S:
             return _stop(sandbox, journal, f"Timeout: it was still running after {limit:.3g} s")
         if printed > OUTPUT_MB * 2**20:

@@ -31,6 +31,8 @@ from orbit.verify.runs import Runs, TimeLimit, last_words
 MAX_CRASHES = 3
 _TRACED = 5
 """How many times longer a test may take when it is traced."""
+_MANY_MODULES = 200
+"""For each so many, an import gets the time limit once more. Every run compiles and traces them anew."""
 
 
 def open_tester(
@@ -131,10 +133,10 @@ class _Tester:
         known = (
             seconds for name, seconds in project.durations.items() if not chosen.isdisjoint(holders(name))
         )
-        settings = self._runs.settings
-        return TimeLimit(
-            settings.timeout_s + _TRACED * max(known, default=0), "test", settings.command_timeout_s
-        )
+        settings, modules = self._runs.settings, sum(path.endswith(".py") for path in project.files)
+        limit = settings.timeout_s + _TRACED * max(known, default=0)
+        loading = settings.timeout_s * (modules // _MANY_MODULES)
+        return TimeLimit(limit, "test", settings.command_timeout_s, loading)
 
     def _describe(self, job: jobs.Job, project: Project) -> dict[str, object]:
         return {

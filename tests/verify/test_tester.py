@@ -315,3 +315,10 @@ def test_code_that_looks_for_a_debugger_sees_no_tracer_and_cannot_lose_it(gate):
         """
     result = gate({"lib.py": "def one(): return 1\n", "test_a.py": tests})["test_a.py::test_a"]
     assert result.outcome == "passed" and ("lib.py", 1) in result.ran
+
+
+def test_the_import_of_a_large_project_may_take_longer_than_a_test(open_gate):
+    files = {f"m{n}.py": "" for n in range(1000)} | {"slow.py": "import time\ntime.sleep(1.5)\n"}
+    tests = "import slow, time\ndef test_a(): pass\ndef test_b(): time.sleep(1.5)\n"
+    outcomes = open_gate(timeout_s=1).outcomes({**files, "test_a.py": tests})
+    assert outcomes == {"test_a.py::test_a": "passed", "test_a.py::test_b": "failed"}
