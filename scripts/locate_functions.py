@@ -121,7 +121,7 @@ def lay_out(
     failing = outcomes(folder, options.python, names, "FAILED|ERROR")
     apply(folder, instance["golden_patch"])
     passing = outcomes(folder, options.python, names, "PASSED")
-    changed = {}
+    changed: dict[str, tuple[str, str]] = {}
     for path, old in before.items():
         new = (folder / path).read_text("utf-8")
         kept = {code_of(each, new) for each in functions(ast.parse(new).body)}
