@@ -260,3 +260,12 @@ def test_a_slow_suite_runs_only_before_and_after_the_change_and_shows_its_progre
     said = [getattr(event, "text", "") for event in events]
     assert result.ok and "round(" in result.diff and said.count("running `pytest`") == 2
     assert any("tests so far" in text for text in said)
+
+
+@pytest.mark.parametrize(("last", "code"), [("done.set()", 0), ("pass", 1)])
+def test_a_suite_that_a_failing_test_keeps_from_exiting_must_exit_after_the_change(shop, last, code):
+    shop.write("orbit.toml", "[sandbox]\ncommand_timeout_s = 8\n")
+    waits = "import threading\n    threading.Thread(target=(done := threading.Event()).wait).start()"
+    shop.write("tests/test_cart.py", FAILING.replace("total():", f"total():\n    {waits}") + f"    {last}\n")
+    fixed = fix(shop, "--max-attempts=1", "--file=shop/money.py", "--yes")
+    assert fixed.code == code and "will have to pass after the change" in fixed.stderr

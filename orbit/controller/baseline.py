@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import replace
 
 from orbit.controller.build import Build
@@ -46,7 +46,7 @@ async def take_baseline(build: Build, tests: Evaluator) -> Findings:
     _require_named_tests(build, named)
     _require_packages(build, [test.result for test in distinct(named)], whole)
     for check, run in suites.items():
-        _require_start(build, check, run)
+        _require_start(build, check, run, {test.result.id for test in distinct(named) if test.failed})
 
     state.watch([*by_id, *_unreached(build, whole), *_neighbours(build, named, whole)])
     others = await tests.run(untouched, [check for check in state.watched if check not in named])
@@ -56,7 +56,9 @@ async def take_baseline(build: Build, tests: Evaluator) -> Findings:
     results = {x.id: x for x in (*whole, *(test.result for test in distinct(traced)))}
     selectors = [normal(x.selector) for x in (*named, *awaited) if isinstance(x, PytestCheck)]
     gating = {_runners_name(test.result.id) for test in distinct(named)}
-    gating |= {_runners_name(found[-1].id) for found in suites.values() if len(found) == 1}
+    gating |= {
+        _runners_name(found[-1].id) for found in suites.values() if len(found) == 1 or found[-1].was_stopped
+    }
     failed = [x for x in results.values() if x.outcome == "failed" and _runners_name(x.id) not in gating]
     proofs = {name for path in state.applied for name in build.edits.get(path).proofs}
     commands: dict[Check, tuple[Result, ...]] = {
@@ -152,19 +154,23 @@ def _require_packages(build: Build, gates: Sequence[Result], others: Sequence[Re
         build.emit(Notice(text, warning=True))
 
 
-def _require_start(build: Build, check: SuiteCheck, results: Sequence[Result]) -> None:
+def _require_start(build: Build, check: SuiteCheck, results: Sequence[Result], to_mend: Set[str]) -> None:
     """Refuse a suite that cannot run to its end, unless the code that is to change may be why."""
     plan, whole = build.state.plan, results[-1]
     names = [name for path in build.state.scope for name in (path, plan.modules.get(path)) if name]
     is_mentioned = re.search(rf"(?<![\w.])({'|'.join(map(re.escape, names))})(?![\w/])", whole.log)
     is_python = check.words[0] in ("pytest", "python")
     may_be_mended = is_mentioned or (not is_python and not whole.used.isdisjoint(build.state.scope))
-    if whole.was_stopped or (_did_not_start(results) and (whole.denial or not may_be_mended)):
+    # A test that fails may leave a thread waiting, which keeps the runner from exiting.
+    may_linger = any(x.id in to_mend and x.outcome == "failed" and not x.was_stopped for x in results[:-1])
+    if (whole.was_stopped and not may_linger) or (
+        _did_not_start(results) and (whole.denial or not may_be_mended)
+    ):
         raise Unavailable(
             f"The project's test command `{shlex.join(check.words)}` does not run, even before any change:\n"
             f"{whole.message}\nMend that. {OTHER_SUITE}"
         )
-    if _did_not_start(results) and not is_mentioned:
+    if whole.was_stopped or (_did_not_start(results) and not is_mentioned):
         text = f"`{whole.id}` fails as a whole, and will have to pass after the change. {OTHER_SUITE}"
         build.emit(Notice(text, warning=True))
 
