@@ -25,7 +25,6 @@ from orbit.escalation.case import WITH_THE_ERROR, Approach, Case, Resources
 from orbit.escalation.ladder import Ladder
 from orbit.executor.prompts import Feedback, Guidance, Hint
 from orbit.languages.base import ADDITIONS, WHOLE, Fills, HoleId
-from orbit.languages.symbols import STATEMENT
 from orbit.memory.signature import signature
 from orbit.planner.plan import Task
 from orbit.spec.schema import FileSpec
@@ -267,9 +266,10 @@ def _holes_for(task: Task, names: Sequence[str]) -> tuple[tuple[HoleId, ...], tu
     holes = [hole.id for hole in task.document.holes]
     owners = {hole.name.rpartition(".")[0] for hole in holes}
     leaves = [hole for hole in holes if hole.name not in owners]
+    is_blank = [hole.kind for hole in task.document.holes] == ["module"]
     holders = {
         x: [h for h in holes if h.name == x]
-        or [h for h in leaves if x.startswith(f"{h.name}.") or h.name in (WHOLE, STATEMENT)]
+        or [h for h in leaves if x.startswith(f"{h.name}.") or h.name == WHOLE or is_blank]
         for x in names
     }
     rest = tuple(name for name, found in holders.items() if not found)
