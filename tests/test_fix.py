@@ -178,7 +178,7 @@ def test_the_api_fixes_the_folder_that_it_is_given(shop):
 
 def test_failures_lists_those_of_a_fix(shop):
     shop.replies["shop/money.py"] = [FIXED.replace("100", "10"), FIXED]
-    assert fix(shop).code == 0
+    assert fix(shop, "--file", "shop/money.py").code == 0
     assert "shop/money.py" in {record["task"] for record in shop.orbit("failures", "--json").json["records"]}
 
 

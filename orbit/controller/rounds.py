@@ -89,7 +89,8 @@ class Rounds:
                 self._redirect(owner, path, level, approach)
                 return
             reopen = replace(reopen, holes=tuple(dict.fromkeys(approach.also + reopen.holes)))
-            samples = min(build.settings.executor.samples, model.most_samples)
+            # A request waits until the server has a free slot for each of its samples.
+            samples = min(build.settings.executor.samples, max(model.most_samples // build.options.jobs, 1))
             move = approach.move or self._memory.next_move(path, model.name, samples, first=approach.first)
             feedback = self._telling.to_show(path, feedback, approach, move)
             fix = fix or self._memory.cautions(path) * (not history)

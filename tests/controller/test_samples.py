@@ -113,6 +113,12 @@ def test_one_slot_or_the_setting_means_one_sample(box, slots, setting):
     assert done.states == {"box.py": "built"} and all("n" not in seen.body for seen in done.requests)
 
 
+def test_jobs_share_the_slots(box):
+    box.write("orbit.toml", FRESH)
+    retries_get(box, [RIGHT] * 4)
+    assert box.build("--jobs=2").requests[1].body["n"] == 2
+
+
 def test_a_budget_that_is_nearly_spent_buys_fewer_samples(box):
     box.write("orbit.toml", FRESH)
     retries_get(box, [RIGHT] * 4)
