@@ -18,6 +18,7 @@ from orbit.core.records import Usage
 from orbit.models.base import Filtered, Meter, PromptTooLong, Reply, Request
 from orbit.models.dialects import Chunk, Option, in_words
 from orbit.models.faults import LONGEST_WAIT_S, ServerError, TimedOut, Unreachable, raise_if_error
+from orbit.models.loose import dig, list_at
 from orbit.models.profile import LEAST_ROOM, SAFE_OUTPUT, UNCAPPED_ROOM, Profile, RequestPolicy, Thinking
 from orbit.models.providers import thinks_beyond_cap
 from orbit.models.stream import Samples, Stream, prompt_of
@@ -172,6 +173,8 @@ class ServedModel:
     async def _send(
         self, request: Request, terms: RequestPolicy, streams: list[Stream], meter: Meter
     ) -> None:
+        if request.samples > 1:
+            request = replace(request, samples=min(request.samples, await self._free_slots()))
         options, request = terms.options(request), terms.worded(request)
         billable = prompt_of(request)
         if request.schema and Option.SCHEMA in options and self._profile.hosted:
@@ -193,6 +196,15 @@ class ServedModel:
         if stream.prompt_tokens:
             self._require_uncut(prompt_of(request), stream.prompt_tokens)
             self._counter.learn(billable, stream.prompt_tokens)
+
+    async def _free_slots(self) -> int:
+        """Samples wait for a slot each, so on a server that others keep busy they might never start."""
+        with contextlib.suppress(ServerError):
+            slots = await self._transport.fetch(
+                f"{self._transport.address.root}/slots", seconds=self._timeout_s
+            )
+            return max(self._profile.slots - sum(dig(x, "is_processing") is True for x in list_at(slots)), 1)
+        return self._profile.slots
 
     async def _reserve(
         self, request: Request, terms: RequestPolicy, prompt: int, meter: Meter

@@ -119,6 +119,14 @@ def test_jobs_share_the_slots(box):
     assert box.build("--jobs=2").requests[1].body["n"] == 2
 
 
+@pytest.mark.parametrize(("busy", "samples"), [(1, 3), (4, None)])
+def test_only_free_slots_are_asked_for(box, busy, samples):
+    box.server.pages["/slots"] = [{"id": n, "is_processing": n < busy} for n in range(4)]
+    box.write("orbit.toml", FRESH)
+    retries_get(box, [RIGHT] * 4)
+    assert box.build().requests[1].body.get("n") == samples
+
+
 def test_a_budget_that_is_nearly_spent_buys_fewer_samples(box):
     box.write("orbit.toml", FRESH)
     retries_get(box, [RIGHT] * 4)
