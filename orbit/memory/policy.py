@@ -16,6 +16,8 @@ WAYS: tuple[Way, ...] = get_args(Way)
 
 _PRIOR: Mapping[Way, float] = {"feedback": 1.5, "function": 1.0, "whole": 0.9}
 """What each way is taken to have solved beforehand, for the tokens that one success usually costs."""
+_PRIOR_ROUNDS = 10
+"""What a success is taken to cost beforehand, so that the first misses prove little."""
 _CLEAR_LEAD = 1.5
 
 
@@ -38,8 +40,11 @@ class Experience:
 
     def pay(self, way: Way) -> float:
         """Return the way's successes for the tokens that this model usually spends on one."""
-        every = self.tallies.values()
-        usual = max(sum(each.tokens for each in every), 1) / (sum(each.solved for each in every) + 1)
+        rounds, solved, tokens = (
+            sum(getattr(each, name) for each in self.tallies.values())
+            for name in ("rounds", "solved", "tokens")
+        )
+        usual = max(tokens, 1) / max(rounds, 1) * (rounds + _PRIOR_ROUNDS) / (solved + 1)
         return (self[way].solved + _PRIOR[way]) / (self[way].tokens / usual + 1)
 
     @property

@@ -80,6 +80,10 @@ def test_feedback_that_does_not_pay_becomes_a_last_resort():
     assert experience.better_retry == "fresh"
 
 
+def test_one_miss_changes_nothing():
+    assert ways(known(feedback=(0, 1, 500)), rounds=3) == ways(rounds=3)
+
+
 def test_a_few_hopeless_files_do_not_count_against_feedback():
     experience = known(feedback=(0, 9, 1500), function=(0, 14, 900), whole=(0, 13, 1000))
     assert ways(experience) == ways() and experience.better_retry is None

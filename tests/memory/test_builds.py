@@ -205,5 +205,5 @@ def test_it_learns_that_only_resampling_helps_this_model(project):
 
 def test_it_learns_that_only_feedback_helps_this_model(project):
     retries = moves_by_file(project, 7, lambda made: made.count("feedback") == 3)
-    assert retries[0] == "feedback feedback fresh fresh fresh feedback"
+    assert retries[0] == "feedback feedback fresh fresh fresh fresh feedback"
     assert retries[-1] == "feedback feedback feedback"
