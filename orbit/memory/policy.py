@@ -89,7 +89,8 @@ def retry(
             return experience.pay(way) / (1 + len(own))
         # An error helps for about two replies, and not at all if the code comes back as it was.
         replies = sum(1 + (past.unchanged or past.move.samples > 1) for past in own)
-        return experience.pay(way) / (1 + replies**3 / 3)
+        patience = 2 if experience.better_retry == "feedback" else 1
+        return experience.pay(way) / (1 + (replies / patience) ** 3 / 3)
 
     way = max((way for way in WAYS if way in allowed), key=worth)
     if way != "feedback":

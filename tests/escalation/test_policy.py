@@ -91,7 +91,8 @@ def test_a_few_hopeless_files_do_not_count_against_feedback():
 
 def test_feedback_that_pays_gets_more_rounds():
     experience = known(feedback=(10, 20, 550), function=(0, 10, 270), whole=(0, 10, 300))
-    assert ways(experience, rounds=4) == "feedback feedback feedback function"
+    assert ways(experience, rounds=4) == "feedback feedback feedback feedback"
+    assert "function" in ways(experience, rounds=8)
     assert experience.better_retry == "feedback"
 
 

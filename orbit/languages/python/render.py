@@ -255,7 +255,7 @@ def render(skeleton: Skeleton, fills: Fills, own: Collection[str], *, placeholde
     if not any(filled):
         return rough
     # Imports that are the interface's alone stay in its order.
-    codes = (each.code for fill in fills.values() for each in (fill, *fill.support))
+    codes = (code for fill in fills.values() for code in (fill.code, *(x.code for x in fill.support)))
     adds_imports = any(piece.is_import for code in codes if "import" in code for piece in pieces(code))
     text = with_sorted_imports(rough.text, own) if all(filled) and adds_imports else rough.text
     return _laid_out(rough, formatted(text, "preserve"))
