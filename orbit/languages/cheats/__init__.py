@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from orbit.languages.cheats import parsed, python
+from orbit.languages.cheats import parsed, python, python_tricks
 from orbit.languages.cheats.base import Brief, Example, Signs
 from orbit.languages.parsed import language_of
 from orbit.languages.python.roots import is_python
@@ -13,7 +13,7 @@ def signs(path: str, text: str, before: str, brief: Brief) -> Signs:
     if is_python(path):
         prose = python.prose(before)
         words = "\n\n".join([brief.purpose, *prose.values()])
-        return Signs(python.tricks(text, before, words, brief), python.answers(text, before), prose)
+        return Signs(python_tricks.tricks(text, before, words, brief), python.answers(text, before), prose)
     if language_of(path):
         comments = parsed.prose(path, before)
         tricks = parsed.tricks(path, text, f"{brief.purpose}\n\n{comments}", brief)
