@@ -269,3 +269,37 @@ def test_a_suite_that_a_failing_test_keeps_from_exiting_must_exit_after_the_chan
     shop.write("tests/test_cart.py", FAILING.replace("total():", f"total():\n    {waits}") + f"    {last}\n")
     fixed = fix(shop, "--max-attempts=1", "--file=shop/money.py", "--yes")
     assert fixed.code == code and "will have to pass after the change" in fixed.stderr
+
+
+@pytest.mark.slow
+def test_an_endless_loop_is_waited_for_once_however_many_tests_meet_it(shop):
+    shop.write("slow.toml", "[sandbox]\ntimeout_s = 2\ncommand_timeout_s = 6")
+    shop.write(
+        "shop/money.py", MONEY.replace("    return int", "    while text:\n        pass\n    return int")
+    )
+    cases = (
+        "@pytest.mark.parametrize('n', range(12))\ndef test_sum(n):\n    assert total([str(n)]) == 100 * n"
+    )
+    shop.write("tests/test_cart.py", f"import pytest\n{PASSING}\n\n{cases}\n")
+    fixed = fix(shop, "--config", "slow.toml")
+    assert fixed.code == 0 and shop.read("shop/money.py") == MONEY.replace("int(", "round("), fixed.stderr
+    assert fixed.stderr.count("running `pytest`") == 3
+    assert "while text" in fixed.requests[0].prompt
+
+
+@pytest.mark.parametrize("folder", ["tests", "unit_tests", "python_testcases"])
+def test_a_helper_in_a_folder_of_tests_is_not_changed(shop, folder):
+    shop.write("tests/test_cart.py", PASSING)
+    shop.write(f"{folder}/prices.py", "def expected():\n    return 29\n")
+    failing = FAILING.replace("== 29", "== expected()")
+    shop.write(f"{folder}/test_prices.py", f"from prices import expected\n{failing}")
+    shop.replies[f"{folder}/prices.py"] = "def expected():\n    return 28"
+    shop.replies["shop/money.py"] = shop.replies["shop/cart.py"] = "# NEED expected"
+    assert fix(shop, "--max-attempts=1").code == 1 and "29" in shop.read(f"{folder}/prices.py")
+
+
+def test_a_short_file_is_shown_whole_once_a_try_has_failed(shop):
+    shop.write("shop/money.py", f"# Amounts go to the nearest cent.\n\n\n{MONEY}")
+    shop.replies["shop/money.py"] = ["def cents(text):\n    return 0", FIXED]
+    asked = fix(shop, "--file", "shop/money.py").requests
+    assert ["nearest cent" in seen.prompt for seen in asked] == [False, True]

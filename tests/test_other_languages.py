@@ -82,6 +82,27 @@ def test_a_function_that_no_passing_test_ran_is_not_built(project, files, path, 
 
 
 @pytest.mark.parametrize("files", [case("npm", JS)])
+def test_a_function_that_comes_back_unchanged_does_not_put_the_blame_on_the_list_of_exports(project, files):
+    twice = "function twice(n) {\n  return n * 3;\n}\n"
+    lay_out(project, files | {"money.js": f"{twice}\nmodule.exports = {{ twice }};\n"})
+    project.replies["money.js"] = [twice, twice.replace("3", "2")]
+    fixed = project.orbit("fix", "--base-url", project.server.url, "--model", MODEL)
+    assert fixed.code == 0 and [seen.functions for seen in fixed.requests] == [["twice"], ["twice"]]
+
+
+@pytest.mark.parametrize("files", [case("npm", JS)])
+def test_a_suspect_is_shown_with_its_comment_as_a_python_one_is_with_its_docstring(project, files):
+    comment = "/**\n * The rate.\n *\n * It is never more than two.\n * @returns {number}\n */\n"
+    lay_out(project, files | {"rates.js": comment + files["rates.js"]})
+    project.replies = {
+        "money.js": "// NEED rate",
+        "rates.js": "exports.rate = function () {\n  return 2;\n};",
+    }
+    fixed = project.orbit("fix", "--base-url", project.server.url, "--model", MODEL)
+    assert fixed.requests[0].functions == ["twice"] and comment in fixed.requests[0].prompt
+
+
+@pytest.mark.parametrize("files", [case("npm", JS)])
 def test_one_function_of_3000_lines_costs_what_it_is_worth(project, files):
     filler = "".join(
         f"function f{n}(x) {{\n  const y = x + {n};\n  return y * y;\n}}\n\n" for n in range(600)

@@ -127,6 +127,7 @@ class Asker:
             dependencies=task.dependencies,
             selectors=[x.selector for x in checks if isinstance(x, PytestCheck) and not task.is_test],
             reopened=reopened,
+            is_retry=how.level == "L1.0",
         )
 
     def _reopened(self, path: str, how: Asking) -> frozenset[str]:

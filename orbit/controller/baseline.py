@@ -13,7 +13,7 @@ from orbit.core.errors import Unavailable, UsageError
 from orbit.core.events import Notice, Step
 from orbit.core.text import count, some
 from orbit.planner.plan import Task
-from orbit.sandbox.runner.layout import holders
+from orbit.sandbox.runner.layout import covers, holders
 from orbit.verify.base import Check, CommandCheck, PytestCheck, Result, SuiteCheck, content_of
 from orbit.verify.commands import OTHER_SUITE
 from orbit.verify.evidence import Baseline, Finding, Findings, distinct, family, is_named, is_node_id
@@ -99,8 +99,12 @@ def _untouched(build: Build) -> Candidate:
 
 
 async def _run_suite(build: Build, check: SuiteCheck, untouched: Candidate) -> tuple[Result, ...]:
-    """Run a suite on `base` as it is. A test that ends the run is left out of the next, so that all run."""
+    """Run a suite on `base` as it is. A test that ends the run is left out of the next, so that all run.
+
+    If it gates, its whole gate is left out: the rest may well hang too, and a gate has a shorter time limit.
+    """
     state, suite, stopped = build.state, Suite(build), list[Result]()
+    gates = [normal(x.selector) for x in state.gates(state.scope) if isinstance(x, PytestCheck)]
     contents = suite.before()
     results = await suite.run(check, contents)
     if _did_not_start(results) and not results[0].was_stopped:  # it may import a name that the spec adds
@@ -113,7 +117,8 @@ async def _run_suite(build: Build, check: SuiteCheck, untouched: Candidate) -> t
             raise Unavailable(
                 f"Many of the project's tests hang or crash: {names}.\n{ended[0].message}\n{OTHER_SUITE}"
             )
-        left_out = (*state.baseline.left_out, *(result.id for result in ended))
+        around = (gate for gate in gates if any(covers(gate, result.id) for result in ended))
+        left_out = (*state.baseline.left_out, *(result.id for result in ended), *around)
         state.revise_baseline(replace(state.baseline, left_out=left_out))
         results = await suite.run(check, contents)
     return (*stopped, *results)

@@ -117,9 +117,9 @@ class Scout:
         return results
 
     async def _traced(self, failures: Sequence[Result]) -> list[Result]:
-        sources = dict.fromkeys(
-            TestId(x.id).source for x in failures if _is_pytests(x.id) and not x.was_stopped
-        )
+        """Run the files of the failures again with a trace; of a test that hangs or crashes, only that."""
+        own = (failure for failure in failures if _is_pytests(failure.id))
+        sources = dict.fromkeys(x.id if x.was_stopped else TestId(x.id).source for x in own)
         checks = [PytestCheck(path, named=False) for path in list(sources)[:_MOST_TRACED]]
         return await self._run(checks) if checks else []
 

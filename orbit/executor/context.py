@@ -52,6 +52,7 @@ class Focus:
     """The tests that may be shown although they have not failed."""
     reopened: Collection[str] = ()
     """If a changed spec has reopened parts of a built file and nothing fails yet, all such names."""
+    is_retry: bool = False
 
 
 def excerpts(focus: Focus) -> Iterator[Excerpt]:
@@ -76,6 +77,7 @@ def excerpts(focus: Focus) -> Iterator[Excerpt]:
         choose.files_used(),
         choose.callers(),
         choose.neighbours(),
+        choose.short_file(),
     )
 
 
@@ -268,6 +270,12 @@ class _Chooser:
                 owner = name.rpartition(".")[0]
                 beside = (x for x in self._index.definitions(self._path) if x.symbol.owner == owner)
                 yield from (Excerpt(each, Form.OUTLINE) for each in beside if each.name != STATEMENT)
+
+    def short_file(self) -> Iterator[Excerpt]:
+        """All of it, once an edit has failed. Its comments may say what the code is meant to do."""
+        if self._focus.is_edit and self._focus.is_retry and self._asked:
+            lines = len(self._index.lines(self._path))
+            yield from [Excerpt.around(self._path, 1, lines)] * (lines <= 2 * _SMALL)
 
     @cached_property
     def _clues(self) -> set[str]:

@@ -124,11 +124,8 @@ def _lines_of(index: Index, excerpt: Excerpt) -> Iterable[int]:
     doc = range(symbol.doc[0], symbol.doc[1] + 1) if symbol.doc else range(0)
     body = range(symbol.body[0], symbol.body[1] + 1) if symbol.body else range(0)
     if form is Form.FULL or (form is Form.TEST and len(span) <= _LONG_TEST):
-        above = (
-            doc
-            if doc and doc[-1] < symbol.first and len(doc) <= (LONG_DOC if excerpt.required else 4)
-            else ()
-        )
+        longest = LONG_DOC if excerpt.required or symbol.kind == "function" else 4
+        above = doc if doc and doc[-1] < symbol.first and len(doc) <= longest else ()
         return {*above, *span}.difference(_long_doc(symbol))
     if form is Form.CODE:
         return [n for n in span if n not in doc]

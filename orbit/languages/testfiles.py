@@ -13,7 +13,7 @@ from orbit.spec.schema import FileSpec, Spec
 _TEST_NAME = re.compile(r"(test_.*|.*_test|conftest)\.py|.*\.(test|spec)\.[cm]?[jt]sx?|.*_test\.go")
 _LIKELY_NAME = re.compile(r"tests?\.(py|rs)|(tests?|test[-_].*|.*[-_](test|spec))\.[cm]?[jt]sx?")
 """A library may have a module of such a name too."""
-_TEST_FOLDERS = {"test", "tests", "__tests__"}
+_TEST_FOLDER = re.compile(r"(^|/)(test|__tests__|([^/]*[-_])?test(s|[-_]?cases))/")
 _RUN_BY_FOLDER = re.compile(r"\.([cm]?[jt]sx?|rs)$")
 """The runners of these languages take a file in a test folder for a test, whatever its name."""
 _HELPER = re.compile(r"/(helpers?|utils?|setup|common|support|fixtures?|_*mocks?_*)[/.]")
@@ -26,15 +26,15 @@ _PROGRAMS = {"__main__", "main", "cli", "app", "index", "server", "manage", "run
 
 def is_test_name(path: str) -> bool:
     """Whether a test runner loads a file of this name by itself."""
-    *folders, name = path.split("/")
-    by_folder = _RUN_BY_FOLDER.search(name) and _TEST_FOLDERS.intersection(folders)
+    name = posixpath.basename(path)
+    by_folder = _RUN_BY_FOLDER.search(name) and _TEST_FOLDER.search(path)
     by_name = _TEST_NAME.fullmatch(name) or _LIKELY_NAME.fullmatch(name)
     return bool(by_name or (by_folder and not _HELPER.search(path)))
 
 
 def is_for_tests(path: str) -> bool:
     """Whether a file is a test, or is there for tests alone, as their helpers and data are."""
-    return is_test_name(path) or not _TEST_FOLDERS.isdisjoint(path.split("/")[:-1])
+    return is_test_name(path) or bool(_TEST_FOLDER.search(path))
 
 
 def is_for_tools(path: str) -> bool:

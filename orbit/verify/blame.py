@@ -27,6 +27,8 @@ _UNEXPLAINED = 4
 """The power by which the share of failures that a function did not take part in speaks for it."""
 _LOADED_ONLY = 0.6
 """Every test loads a constant, so that says less than a call does."""
+_UNREFERENCED = 0.1
+"""For what is only loaded, where no reference from the test leads to it. A list of exports is such."""
 _BY_LINE = 0.7
 _SEVERAL = 0.6
 """How much less likely several faults are than one, on equal evidence."""
@@ -103,6 +105,8 @@ def rank(
         alone = whole ** (1 - _BY_LINE) * max(whole, by_line.get(hole, 0)) ** _BY_LINE
         if hole not in ran.failing and all(_is_called(hole, found) for found in group):
             alone = _CALLED * len(group) / len(failures)
+        elif distances and ran.failing and not (hole in ran.failing or (hole.path, hole.name) in distances):
+            alone *= _UNREFERENCED
         clues = sum(_clues(hole, found) for found in group) / len(group) + _OWN_GATE * (hole.path == owner)
         clues += _IN_TASK * (hole.name.removesuffix(".__init__").rpartition(".")[2] in words)
         clues += _REACHED / (distances or {}).get((hole.path, hole.name), math.inf) ** 0.5
