@@ -14,6 +14,7 @@ from orbit.core.records import Round
 from orbit.core.text import some
 from orbit.executor.prompts import Feedback
 from orbit.languages.base import Fill, Fills, HoleId
+from orbit.languages.structure import is_empty_constructor
 from orbit.languages.testfiles import is_test_name
 from orbit.planner.plan import Plan
 from orbit.repo.index import Definition
@@ -491,11 +492,19 @@ class BuildState:
             words |= {*re.findall(r"\w+", errors)}
             near = distances(self.sources.index({}), failures[0].result, paths)
         suspects = rank(failures, passes, sizes, owner, words, near)
+        suspects = [x for x in suspects if not self._sets_nothing_up(x)] or suspects
         if not (suspects and self._is_open_search(failures)):
             return suspects
         if (key := tuple(suspects)) not in self._by_words:
             self._by_words[key] = by_words(self.sources.index({}), self.plan.spec.files[0].purpose, suspects)
         return self._by_words[key]
+
+    def _sets_nothing_up(self, suspect: Suspect) -> bool:
+        """Every test runs an empty constructor, but it can only cause a wrong call or a missing attribute."""
+        hole = suspect.hole
+        fill = self.sources.versions[hole.path].fills.get(hole)
+        is_missed = any(re.search(r"(?i)attr|\(\) ", x.result.error) for x in suspect.failures)
+        return fill is not None and is_empty_constructor(fill.code) and not is_missed
 
     def likely(self, owner: str) -> Mapping[Definition, float]:
         """Score the functions that a gate's failures ran, also in the files that may join."""

@@ -410,3 +410,9 @@ def _sections(pattern: re.Pattern[str], lines: list[str]) -> tuple[Item, ...]:
             close(len(line) - len(line.lstrip()), number - 1)
     close(0, len(lines))
     return tuple(sorted(found, key=lambda item: item.first))
+
+
+def is_empty_constructor(code: str) -> bool:
+    """Whether this is Python's `__init__` with no parameter but `self`, and no statement but `pass`."""
+    pattern = r'\s*def __init__\(self\)[^:]*:\s*(?:"""[^"]*"""\s*)?pass\s*'
+    return re.fullmatch(pattern, code) is not None

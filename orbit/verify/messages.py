@@ -11,6 +11,10 @@ from orbit.verify.journal import Frame, Raised, Verdict
 
 LIMIT = 1500
 _FRAMES = 6
+_SAID_TWICE = re.compile(
+    r"(?s)\A(AssertionError: (?![^\n]* chars\])[^\n]{,300} != [^\n]{,300})\n(?!.* : ).*\n\+ .*"
+)
+"""unittest follows two short values, which it has given in full, with their differences."""
 _VARYING = (
     (re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]"), ""),
     (re.compile(r" at 0x[0-9a-fA-F]+(\.\.\.[0-9a-fA-F]*)?| id='\d+'"), ""),
@@ -66,7 +70,8 @@ class Wording:
         return encodable(text)
 
     def _raised(self, raised: Raised, limit: int) -> str:
-        return "\n".join([*self._frames(raised.frames), _shorten(self.steady(raised.text), limit)])
+        text = _SAID_TWICE.sub(r"\1", self.steady(raised.text))
+        return "\n".join([*self._frames(raised.frames), _shorten(text, limit)])
 
     def _frames(self, frames: Iterable[Frame]) -> list[str]:
         distinct = list(dict.fromkeys(frames))  # recursion repeats them

@@ -138,14 +138,6 @@ def test_a_budget_that_is_nearly_spent_buys_fewer_samples(box):
 def test_the_bench_counts_every_sample(project):
     with_slots(project, 4)
     project.server.pages |= {"/apply-template": {"prompt": "x"}, "/tokenize": {"tokens": [1]}}
-    rendered = project.server.respond
-
-    def respond(path, body, headers):
-        if path == "/apply-template":
-            project.server.pages[path] = {"prompt": body["messages"][-1]["content"]}
-        return rendered(path, body, headers)
-
-    project.server.respond = respond
     write_suite(project, line(2))
     samples = ["    return 5\n", "    return x * 2\n", "    return 66666\n"]
     project.server.answer = lambda seen: samples if seen.body.get("n") else "    return 0\n"
@@ -162,3 +154,30 @@ def test_a_retry_shows_of_many_assertions_those_up_to_the_failing_one(box):
     _, retry = box.build().requests
     assert [n for n in range(7) if f"'check {n}'" in retry.prompt] == [0, 3, 4]
     assert "box.items = [2, 5]" in retry.prompt
+
+
+@pytest.mark.parametrize(
+    ("total", "guilty"), [("return 0", "Box.total"), ("return self.start + 7", "Box.__init__")]
+)
+def test_an_empty_constructor_is_asked_for_again_only_if_an_attribute_is_missing(project, total, guilty):
+    tests = "from box import Box\n\ndef test_one():\n    assert Box().one() == 1\n"
+    tests += "".join(f"\ndef test_{n}():\n    assert Box().total() == 7\n" for n in range(4))
+    tests += "\ndef test_two():\n    assert Box().two() == 2\n"
+    bodies = {"__init__": "pass", "one": "return 1", "two": "return 0", "total": total}
+    first = "class Box:\n" + "".join(f"    def {x}(self):\n        {body}\n" for x, body in bodies.items())
+    project.add("box.py", "class Box:\n" + "".join(f"    def {x}(self): ...\n" for x in bodies), test=tests)
+    project.server.answer = lambda _: f"{first}```"
+    asked = {name for seen in project.build("--max-attempts=4").requests[1:] for name in seen.functions}
+    assert guilty in asked and ("Box.__init__" in asked) == (guilty == "Box.__init__")
+
+
+@pytest.mark.parametrize(("size", "has_diff"), [(2, False), (60, True)])
+def test_two_values_that_unittest_gives_in_full_come_without_their_differences(project, size, has_diff):
+    tests = (
+        "import unittest\nfrom box import items\n\nclass Items(unittest.TestCase):\n    def test_all(self):\n"
+    )
+    tests += f"        self.assertEqual(items(), list(range({size})))\n"
+    project.add("box.py", "def items(): ...", test=tests)
+    project.server.answer = lambda _: f"def items():\n    return [*range({size} - 1), 77]\n```"
+    retry = project.build("--max-attempts=2").requests[1].prompt
+    assert "77] != [0, " in retry and ("First differing element" in retry) == has_diff
