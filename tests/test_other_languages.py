@@ -91,6 +91,16 @@ def test_a_function_that_comes_back_unchanged_does_not_put_the_blame_on_the_list
 
 
 @pytest.mark.parametrize("files", [case("npm", JS)])
+def test_a_crash_that_leaves_no_trace_is_blamed_on_code_before_the_list_of_exports(project, files):
+    twice = "function twice(n) {\n  const doubled = n * 2;\n  process.abort();\n  return doubled;\n}\n"
+    lay_out(project, files | {"money.js": f"{twice}\nmodule.exports = {{ twice }};\n"})
+    project.replies["money.js"] = twice.replace("  process.abort();\n", "")
+    fixed = project.orbit("fix", "--base-url", project.server.url, "--model", MODEL, "--file", "money.js")
+    assert fixed.code == 0 and [seen.functions for seen in fixed.requests] == [["twice"]]
+    assert ": 0x" not in fixed.requests[0].prompt
+
+
+@pytest.mark.parametrize("files", [case("npm", JS)])
 def test_a_suspect_is_shown_with_its_comment_as_a_python_one_is_with_its_docstring(project, files):
     comment = "/**\n * The rate.\n *\n * It is never more than two.\n * @returns {number}\n */\n"
     lay_out(project, files | {"rates.js": comment + files["rates.js"]})

@@ -77,7 +77,10 @@ class Version:
         for span in self.rendered.spans:
             written[span.hole] += sum(len(line.strip()) for line in lines[span.first - 1 : span.last])
         filled = (hole for hole in self.holes if self.adopted_from or hole.id in self.fills)
-        return {hole.id: max(written[hole.id] - len(hole.declaration), 10) for hole in filled}
+        old = {fill.code for fill in self.document.originals.values()}  # such code may be its own declaration
+        return {
+            x.id: max(written[x.id] - len(x.declaration) * (x.declaration not in old), 10) for x in filled
+        }
 
     @cached_property
     def readable(self) -> "Version":

@@ -38,7 +38,8 @@ _ERROR = re.compile(r"^.*?(\b\w*Error\b|\berror\b|\bpanic|\.go:\d+:).*$", re.MUL
 _CHATTER = re.compile(
     r"^(\s+at .*|\s*(Compiling|Finished|Running|Checking|Locking) .*|Node\.js v.*|npm (ERR!|error).*|> .*@.*"
     r"|note: run with `RUST_BACKTRACE.*|For more information about .*|goroutine \d+ .*|TAP version \d+"
-    r"|\t\S+\.go:\d+( \+0x\w+)?|\S+\(.*0x.*\)|created by .*|\s*)(\n|\Z)"
+    r"|\t\S+\.go:\d+( \+0x\w+)?|\S+\(.*0x.*\)|created by .*"
+    r"|-+ Native stack trace -+|\s*\d+: 0x[0-9a-f]+ .*|\\#(FailureMessage .*)?|\s*)(\n|\Z)"
     r"|(?<=') \(\d+\)(?= panicked)| \(?\d+\.\d+m?s\)?$",
     re.MULTILINE,
 )
