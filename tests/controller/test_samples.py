@@ -138,6 +138,15 @@ def test_a_budget_that_is_nearly_spent_buys_fewer_samples(box):
 def test_the_bench_counts_every_sample(project):
     with_slots(project, 4)
     project.server.pages |= {"/apply-template": {"prompt": "x"}, "/tokenize": {"tokens": [1]}}
+    rendered = project.server.respond
+
+    def respond(path, body, headers):
+        """Echo the prefill, or ORBIT would find that the server takes none, and draw no samples."""
+        if path == "/apply-template":
+            project.server.pages[path] = {"prompt": body["messages"][-1]["content"]}
+        return rendered(path, body, headers)
+
+    project.server.respond = respond
     write_suite(project, line(2))
     samples = ["    return 5\n", "    return x * 2\n", "    return 66666\n"]
     project.server.answer = lambda seen: samples if seen.body.get("n") else "    return 0\n"
