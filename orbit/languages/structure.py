@@ -413,6 +413,5 @@ def _sections(pattern: re.Pattern[str], lines: list[str]) -> tuple[Item, ...]:
 
 
 def is_empty_constructor(code: str) -> bool:
-    """Whether this is Python's `__init__` with no parameter but `self`, and no statement but `pass`."""
-    pattern = r'\s*def __init__\(self\)[^:]*:\s*(?:"""[^"]*"""\s*)?pass\s*'
-    return re.fullmatch(pattern, code) is not None
+    """Whether this is a bare `__init__(self)` that only passes. One with a docstring may have a job to do."""
+    return re.fullmatch(r"\s*def __init__\(self\)[^:]*:\s*pass\s*", code) is not None

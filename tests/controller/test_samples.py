@@ -180,6 +180,15 @@ def test_an_empty_constructor_is_asked_for_again_only_if_an_attribute_is_missing
     assert guilty in asked and ("Box.__init__" in asked) == (guilty == "Box.__init__")
 
 
+def test_an_empty_constructor_whose_docstring_gives_it_a_job_stays_a_suspect(project):
+    text = 'class Box:\n    made = 0\n\n    def __init__(self):\n        """Count it."""\n        {}\n\n'
+    text += "    def count(self):\n        {}\n"
+    tests = "from box import Box\n\ndef test_counted():\n    assert Box().count() > 0\n"
+    project.add("box.py", text.format("...", "..."), test=tests)
+    project.server.answer = lambda _: f"{text.format('pass', 'return Box.made')}```"
+    assert ["Box.__init__"] in [seen.functions for seen in project.build("--max-attempts=4").requests[1:]]
+
+
 @pytest.mark.parametrize(("size", "has_diff"), [(2, False), (60, True)])
 def test_two_values_that_unittest_gives_in_full_come_without_their_differences(project, size, has_diff):
     tests = (
