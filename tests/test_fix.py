@@ -1,6 +1,7 @@
 """`orbit fix`: from a failing test or a report to a checked change, with no spec."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -259,7 +260,15 @@ def test_a_slow_suite_runs_only_before_and_after_the_change_and_shows_its_progre
     result = orbit.fix(folder=shop.folder, base_url=shop.server.url, model=MODEL, on_event=events.append)
     said = [getattr(event, "text", "") for event in events]
     assert result.ok and "round(" in result.diff and said.count("running `pytest`") == 2
-    assert any("tests so far" in text for text in said)
+    assert any(re.search(r"s: (\d+) of \1 tests", text) for text in said)  # the slow test is the last
+
+
+@pytest.mark.slow
+def test_a_suite_may_take_any_time_to_find_its_tests(shop):
+    shop.write("slow.toml", "[sandbox]\ncommand_timeout_s = 6")
+    for number in range(8):
+        shop.write(f"tests/test_{number}.py", "import time\n\ntime.sleep(1)\n\n\ndef test_it():\n    pass\n")
+    assert fix(shop, "--config=slow.toml").code == 0
 
 
 @pytest.mark.parametrize(("last", "code"), [("done.set()", 0), ("pass", 1)])

@@ -69,6 +69,8 @@ class Journal:
         self.deselected: set[str] = set()
         self.cases: dict[str, Case] = {}
         """What the project's own pytest reported, by node id."""
+        self.collected = 0
+        """How many tests it has found so far, and then how many it is to run."""
         self.started: list[str] = []
         self.lines: set[Place] = set()
         self.finished = False
@@ -92,6 +94,7 @@ class Journal:
             "result": lambda verdict: self.verdicts.append(Verdict.model_validate(verdict)),
             "deselected": lambda name: self.deselected.add(str(name)),
             "case": self._case,
+            "collected": lambda number: setattr(self, "collected", int(number)),
             "started": lambda name: self.started.append(str(name)),
             "line": lambda place: self.lines.add(Place(str(place[0]), int(place[1]))),
             "spawned": lambda _: setattr(self, "spawned", self.spawned + 1),

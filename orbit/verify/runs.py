@@ -156,7 +156,7 @@ class Ending:
 class TimeLimit:
     seconds: float
     per: Literal["test", "job", "silence"]
-    """A suite may take any time, as long as it goes on printing or starting tests."""
+    """A suite may take any time, as long as it goes on printing, or finding or starting tests."""
     most: float = 0
     """Each program that a test starts has the `seconds` anew, until the test has taken this long."""
     loading: float = 0
@@ -178,9 +178,11 @@ def watch(sandbox: Sandbox, journal: Journal, output: BinaryIO, allowed: TimeLim
             return ending
         now, printed = time.monotonic(), os.fstat(output.fileno()).st_size
         if now - start > reports * PROGRESS_S:
-            reports, tests = reports + 1, f": {len(journal.started):,} tests so far" * bool(journal.started)
+            tests = f": {len(journal.started):,} of {journal.collected:,} tests" * bool(journal.collected)
             emit(Step("", f"still testing after {now - start:.0f} s{tests}"))
-        progress = {"test": journal.steps, "job": 0, "silence": printed + len(journal.started)}[allowed.per]
+            reports += 1
+        signs = printed + journal.collected + len(journal.started)
+        progress = {"test": journal.steps, "job": 0, "silence": signs}[allowed.per]
         if progress != steps:
             steps, spent, began, decided = progress, 0, now, now
         if journal.spawned != spawned:

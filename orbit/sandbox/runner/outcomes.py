@@ -33,15 +33,20 @@ def pytest_configure(config: pytest.Config) -> None:
     config.option.stepwise = config.option.stepwise_skip = config.option.stepwise_reset = False
     config.option.continue_on_collection_errors = True
     job = json.loads(Path(os.environ[layout.JOB_VARIABLE]).read_bytes())
-    config.pluginmanager.register(DeselectPlugin(Path(job["work"]), job["deselect"]))
+    work, journal = Path(job["work"]), os.open(job["journal"], os.O_WRONLY | os.O_APPEND)
+    config.pluginmanager.register(CollectionPlugin(work, journal, job["deselect"]))
     if not hasattr(config, "workerinput"):  # a worker of pytest-xdist reports through its controller
-        config.pluginmanager.register(OutcomePlugin(Path(job["work"]), job["journal"], config))
+        config.pluginmanager.register(OutcomePlugin(work, journal, config))
 
 
-class DeselectPlugin:
-    def __init__(self, work: Path, deselect: list[str]) -> None:
+class CollectionPlugin:
+    """Leaves tests out, and counts the rest: pytest may print nothing for minutes while it finds them."""
+
+    def __init__(self, work: Path, journal: int, deselect: list[str]) -> None:
         self._work = work
+        self._journal = journal
         self._deselect = deselect
+        self._found = 0
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self) -> None:
@@ -54,20 +59,28 @@ class DeselectPlugin:
         for prefix in self._deselect:
             items[:] = [item for item in items if not layout.covers(prefix, item.nodeid)]
 
+    def pytest_itemcollected(self) -> None:
+        self._found += 1
+        _write(self._journal, "collected", self._found)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        _write(self._journal, "collected", len(session.items))
+
 
 class OutcomePlugin:
-    def __init__(self, work: Path, journal: str, config: pytest.Config) -> None:
-        self._journal = os.open(journal, os.O_WRONLY | os.O_APPEND)
+    def __init__(self, work: Path, journal: int, config: pytest.Config) -> None:
+        self._journal = journal
         self._reports: dict[str, list[pytest.TestReport]] = {}
         inside = work in config.rootpath.parents
         self._root = f"{config.rootpath.relative_to(work).as_posix()}/" if inside else ""
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
-            self._write("case", [self._root + (report.nodeid or "."), report.outcome, _detail(report), 0])
+            name = self._root + (report.nodeid or ".")
+            _write(self._journal, "case", [name, report.outcome, _detail(report), 0])
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self._write("started", self._root + nodeid)
+        _write(self._journal, "started", self._root + nodeid)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._reports.setdefault(report.nodeid, []).append(report)
@@ -79,11 +92,12 @@ class OutcomePlugin:
             if worst.passed and all(report.when != "call" for report in judged):
                 return  # a plugin is about to run it again
             seconds = sum(report.duration for report in reports)
-            self._write("case", [self._root + nodeid, worst.outcome, _detail(worst), seconds])
+            _write(self._journal, "case", [self._root + nodeid, worst.outcome, _detail(worst), seconds])
 
-    # The defaults are bound early, because tests mock these.
-    def _write(self, kind: str, value: object, write: Any = os.write, dumps: Any = json.dumps) -> None:
-        write(self._journal, dumps({kind: value}).encode() + b"\n")
+
+# The defaults are bound early, because tests mock these.
+def _write(journal: int, kind: str, value: object, write: Any = os.write, dumps: Any = json.dumps) -> None:
+    write(journal, dumps({kind: value}).encode() + b"\n")
 
 
 def skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:
