@@ -183,6 +183,8 @@ def cargo(text: str) -> Reading | None:
         )
         for name, word in lines
     ]
+    overflows = re.findall(r"^thread '(?!main')(.+)'.* has overflowed its stack", text, re.MULTILINE)
+    cases += (Case(name, "failed", "Crash: it has overflowed its stack") for name in overflows)
     summaries = re.findall(r"^test result: \w+\. (\d+) passed; (\d+) failed", text, re.MULTILINE)
     if len(summaries) < len(planned):
         return Reading(cases, f"it began {sum(planned)} tests and ended after {len(cases)}")

@@ -224,15 +224,16 @@ def test_cargo(open_gate):
         "Cargo.toml": '[package]\nname = "s"\nversion = "0.1.0"\nedition = "2021"',
         "tests/it.rs": "#[test]\nfn adds() {\n    assert_eq!(s::sum(2, 3), 5);\n}",
     }
-    bodies = "a + b", "a * b", "a + c", "std::process::exit(0)"
+    bodies = "a + b", "a * b", "a + c", "std::process::exit(0)", "sum(a, b) + 1"
     template = "pub fn sum(a: i32, b: i32) -> i32 { %s }"
-    good, wrong, broken, exits = attempts(
+    good, wrong, broken, exits, endless = attempts(
         open_gate(), "src/lib.rs", template, others, ("cargo", "test"), *bodies
     )
     assert (good["adds"].outcome, "src/lib.rs" in good["adds"].used) == ("passed", True)
     assert "left: 6" in wrong["adds"].message
     assert broken[""].error.startswith("error[E0425]: cannot find value `c`")
     assert exits[""].error.startswith("EarlyExit")
+    assert "overflowed its stack" in endless["adds"].message
 
 
 @pytest.mark.slow
