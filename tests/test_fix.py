@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 import orbit
+from orbit.controller.build import Workers
 from tests.support.project import ORBIT
 from tests.support.server import MODEL, in_turn
 
@@ -261,6 +262,20 @@ def test_a_slow_suite_runs_only_before_and_after_the_change_and_shows_its_progre
     said = [getattr(event, "text", "") for event in events]
     assert result.ok and "round(" in result.diff and said.count("running `pytest`") == 2
     assert any(re.search(r"s: (\d+) of \1 tests", text) for text in said)  # the slow test is the last
+
+
+def test_a_slow_file_of_passing_tests_is_left_to_the_suite(shop, monkeypatch):
+    monkeypatch.setattr("orbit.controller.baseline.NEIGHBOUR_S", 0.5)
+    shop.write("tests/test_money.py", "import time\n\n\ndef test_slow():\n    time.sleep(0.6)\n")
+    selectors, test = [], Workers.test
+
+    def noting(workers, project, checks):
+        selectors.extend(getattr(check, "selector", "") for check in checks)
+        return test(workers, project, checks)
+
+    monkeypatch.setattr(Workers, "test", noting)
+    assert orbit.fix(folder=shop.folder, base_url=shop.server.url, model=MODEL).ok
+    assert "tests/test_cart.py" in selectors and "tests/test_money.py" not in selectors
 
 
 @pytest.mark.slow

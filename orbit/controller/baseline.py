@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import replace
 
@@ -22,6 +23,8 @@ from orbit.verify.jobs import is_deselected, normal
 _NO_MODULE = re.compile(r"ModuleNotFoundError: No module named '(\w+)'")
 _MOST_LEFT_OUT = 10
 _SLOW_S = 0.5
+NEIGHBOUR_S = 10
+"""A slower file of passing tests is left to the suite. Traced, it would add minutes to every attempt."""
 
 
 async def take_baseline(build: Build, tests: Evaluator) -> Findings:
@@ -194,8 +197,11 @@ def _neighbours(build: Build, named: Findings, whole: Sequence[Result]) -> list[
     tasks = [build.state.plan.tasks[path] for path in build.state.scope]
     stems = {x.path.rpartition("/")[2] for x in tasks if x.existing is not None and not x.edit}
     failing = {test.result.id.partition("::")[0] for test in distinct(named) if test.failed}
-    files = dict.fromkeys(x.id.partition("::")[0] for x in whole if x.outcome == "passed" and "::" in x.id)
-    near = (x for x in files if x in failing or x.rpartition("/")[2].removeprefix("test_") in stems)
+    seconds = defaultdict[str, float](float)
+    for result in (x for x in whole if x.outcome == "passed" and "::" in x.id):
+        seconds[result.id.partition("::")[0]] += result.seconds
+    alike = {x for x in seconds if x.rpartition("/")[2].removeprefix("test_") in stems}
+    near = (x for x in seconds if x in failing or (x in alike and seconds[x] <= NEIGHBOUR_S))
     return [PytestCheck(x, named=False) for x in near if stems and failing and x.endswith(".py")]
 
 
