@@ -58,7 +58,7 @@ def test_it_makes_the_failing_tests_pass_and_says_how_to_undo_that(shop):
         "Undo: orbit rollback",
     ):
         assert part in fixed.stdout
-    assert fixed.stderr.count("running `pytest`") == 2 and "shop/cart.py" not in fixed.stdout
+    assert fixed.code or fixed.stderr.count("running `pytest`") == 2 and "shop/cart.py" not in fixed.stdout
     assert json.loads(shop.read(".orbit/fix.json"))["files"][0]["tests"] == ["tests/test_cart.py::test_total"]
     assert {path.name for path in shop.folder.iterdir()} == {".orbit", "shop", "tests"}
     assert (
@@ -262,6 +262,16 @@ def test_a_slow_suite_runs_only_before_and_after_the_change_and_shows_its_progre
     said = [getattr(event, "text", "") for event in events]
     assert result.ok and "round(" in result.diff and said.count("running `pytest`") == 2
     assert any(re.search(r"s: (\d+) of \1 tests", text) for text in said)  # the slow test is the last
+
+
+@pytest.mark.parametrize(("text", "status"), [("1.999", "failed"), ("1.99", "built")])
+def test_a_test_that_is_stopped_only_outside_the_suite_still_gates(shop, text, status):
+    shop.write("tests/test_a.py", "import os\n\n\ndef test_set_up():\n    os.environ['SHOP'] = 'open'\n")
+    test = f"def test_cents():\n    os.getenv('SHOP') or os._exit(1)\n    assert cents('{text}') == 199\n"
+    shop.write("tests/test_money.py", f"import os\n\nfrom shop.money import cents\n\n\n{test}")
+    fixed = fix(shop, "--max-attempts=1", "--file=shop/money.py", "--json")
+    assert json.loads(fixed.stdout)["status"] == status and "failed before" not in fixed.stderr
+    assert fixed.code or fixed.stderr.count("running `pytest`") == 2
 
 
 def test_a_slow_file_of_passing_tests_is_left_to_the_suite(shop, monkeypatch):

@@ -56,7 +56,11 @@ async def take_baseline(build: Build, tests: Evaluator) -> Findings:
     awaited = await _awaited(build, tests, untouched, whole, named)
     state.watch(awaited)
     traced = {**others, **awaited, **named}
-    results = {x.id: x for x in (*whole, *(test.result for test in distinct(traced)))}
+    # What passed in the suite must pass there again, even if a trace makes it too slow.
+    fragile = {x.id for x in whole if x.outcome == "passed"} - {test.result.id for test in distinct(named)}
+    fragile &= {test.result.id for test in distinct(others) if test.failed}
+    alone = (test.result for test in distinct(traced) if test.result.id not in fragile)
+    results = {x.id: x for x in (*whole, *alone)}
     selectors = [normal(x.selector) for x in (*named, *awaited) if isinstance(x, PytestCheck)]
     gating = {_runners_name(test.result.id) for test in distinct(named)}
     gating |= {
@@ -71,7 +75,7 @@ async def take_baseline(build: Build, tests: Evaluator) -> Findings:
         passed=frozenset(name for name, result in results.items() if result.outcome == "passed") - proofs,
         failed=tuple(result.id for result in failed if not is_named(result.id, selectors)),
         left_out=tuple(name for name in state.baseline.left_out if not is_named(name, selectors)),
-        ignored=frozenset(_imports_that_need_tests(named)),
+        ignored=frozenset([*_imports_that_need_tests(named), *fragile]),
         runs={**state.baseline.runs, **commands},
         durations=durations,
         may_go=_may_go(build),

@@ -235,7 +235,7 @@ class Baseline:
     left_out: tuple[str, ...] = ()
     """Those of `failed` that hang or crash. The suite runs without them, so that the rest can run."""
     ignored: frozenset[str] = frozenset()
-    """The imports of files that cannot be loaded without what their tests set up."""
+    """The imports and tests that fail by themselves, though not where the suite sets things up for them."""
     runs: Mapping[Check, tuple[Result, ...]] = field(default_factory=dict)
     """The results of each command."""
     durations: Mapping[str, float] = field(default_factory=dict)
@@ -246,7 +246,8 @@ class Baseline:
     def applied_to(self, check: Check, findings: Sequence[Finding]) -> tuple[Finding, ...]:
         """Leave out the failures that were there before, and fail each test that no longer runs."""
         before = {result.id: result for result in self.runs.get(check, ())}
-        present, excused = {test.result.id for test in findings}, self.ignored.union(self.failed)
+        present = {test.result.id for test in findings}
+        excused = {*self.failed, *self.ignored.difference(before)}
         renamed = Counter(family(name) for name in self.failed if name not in present)
         kept = []
         for test in findings:
