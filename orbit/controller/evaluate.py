@@ -26,7 +26,7 @@ _SUITE_TRIES = 3
 _MOST_WATCHED = 20
 """Of the failures of one run of the suite. A few show what is wrong, and the suite still has the rest."""
 _QUICK_SUITE_S = 2
-"""A suite that takes less is asked about every failing candidate, and a slower one when a test breaks."""
+"""A suite that takes less is asked about every failing candidate, and a slower one about each new failure."""
 Contents = Mapping[str, bytes | None]
 """Of each planned file; None for one that is not there."""
 
@@ -90,8 +90,9 @@ class Evaluator:
         failing = [test for test in _failing_tests(findings) if is_node_id(test.result.id)]
         before = [result for check in state.suite for result in state.baseline.runs.get(check, ())]
         is_quick = before and state.suite_seconds < _QUICK_SUITE_S
-        failed = {result.id for result in before if result.outcome == "failed"}
-        is_news = any(test.result.id not in failed or not self._changed(candidate) for test in doubtful)
+        failed = {(result.id, _exception(result)) for result in before if result.outcome == "failed"}
+        ways = {(test.result.id, _exception(test.result)) for test in doubtful}
+        is_news = bool(ways - failed if self._changed(candidate) else ways)
         is_due = is_quick or is_news or any(x.result.id in self._order_dependent for x in failing)
         if not (failing and is_due and state.can_run_suite(candidate) and self._leaves_tests_out(findings)):
             return findings

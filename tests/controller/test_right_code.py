@@ -39,6 +39,7 @@ def test_two_tests_may_share_a_fixture_that_calls_a_hole(project, scope):
 def test_a_test_may_need_the_one_before_it(repo, first, edit):
     start = f"import shop\n{SHOW}def test_1():\n    shop.ready = True\n"
     repo.write("tests/test_a.py", start)
+    repo.write("tests/test_slow.py", "import time\ndef test_slow():\n    time.sleep(2)\n")  # no quick suite
     second = f"def test_2():\n    {NEGATIVE}\n    assert shop.ready\n"
     repo.write(OWN, (start if first == OWN else f"import shop\n{SHOW}") + second)
     ask(repo, SIGNED, tests=[f"{OWN}::test_2"], edit=edit)
