@@ -58,7 +58,7 @@ def test_it_makes_the_failing_tests_pass_and_says_how_to_undo_that(shop):
         "Undo: orbit rollback",
     ):
         assert part in fixed.stdout
-    assert fixed.code or fixed.stderr.count("running `pytest`") == 2 and "shop/cart.py" not in fixed.stdout
+    assert fixed.stderr.count("running `pytest`") == 2 and "shop/cart.py" not in fixed.stdout
     assert json.loads(shop.read(".orbit/fix.json"))["files"][0]["tests"] == ["tests/test_cart.py::test_total"]
     assert {path.name for path in shop.folder.iterdir()} == {".orbit", "shop", "tests"}
     assert (
